@@ -1,4 +1,4 @@
-"""Renames and annotates sessions, and stores a project's breakpoints and watches."""
+"""Renames, annotates and moves sessions, and stores a project's breakpoints and watches."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -23,6 +23,16 @@ def edit_session(file: ProjectFile, session_id: str, *, name: str | None = None,
         return project.with_session(session)
 
     file.change(edit)
+
+
+def move_session(file: ProjectFile, session_id: str, index: int) -> None:
+    """Gives a session this index among the project's. An index beyond the last makes it the last."""
+
+    def move(project: Project) -> Project:
+        others = project.without_session(session_id).sessions
+        return replace(project, sessions=(*others[:index], project.session_by_id(session_id), *others[index:]))
+
+    file.change(move)
 
 
 def edit_plan(file: ProjectFile, edit: Callable[[Plan], Plan]) -> Project:

@@ -308,7 +308,7 @@ def _names_of(outcomes: list[Outcome], with_runs: bool) -> str:
 
 @dataclass(frozen=True)
 class Project:
-    """Sessions in the order in which they were added, and the `settings` for the window's next recording."""
+    """Sessions in the order in which they were added or moved, and the `settings` for the next recording."""
 
     settings: Settings | None = None
     sessions: tuple[Session, ...] = ()

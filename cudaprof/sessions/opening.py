@@ -163,7 +163,7 @@ def _stored(file: ProjectFile, session: Session, run: int) -> tuple[Path, list[S
 
 
 def find_session(text: str | os.PathLike[str], progress: Progress) -> tuple[ProjectFile, Session]:
-    """Returns the session that the text names, or else its source's newest. Unstored runs are recovered first."""
+    """Returns the session that the text names, or else its source's last. Unstored runs are recovered first."""
     source = Source.parse(text)
     file = source.project_file(progress)
     project = read_recovered(file, progress)

@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from support import RUNS, settle
 
 from cudaprof.gui.dialogs import files, questions
 from cudaprof.hardware import driver
@@ -33,3 +36,21 @@ def no_driver(monkeypatch):
 @pytest.fixture
 def window(open_window, mixed_sqlite):
     return open_window(mixed_sqlite)
+
+
+@pytest.fixture
+def runs(open_window):
+    """A window on a project of three recordings."""
+    shutil.copytree(RUNS, "runs")
+    return open_window("runs/sample.cpj")
+
+
+@pytest.fixture
+def select(qtbot):
+    """Gives a function that selects a window's session by its name."""
+
+    def select_named(window, name):
+        window.tree.select(window.workspace.project.session(name).id)
+        settle(qtbot, window)
+
+    return select_named

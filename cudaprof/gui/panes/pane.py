@@ -88,6 +88,13 @@ class Pane(QWidget):
         """Chooses the target's row or bar. Only views that the user can jump to from another view need this."""
         raise NotImplementedError
 
+    def chooser(self) -> Callable[[], object] | None:
+        """Returns a function that chooses the present row or bar again, once the same content is built anew.
+
+        The function must not keep the content in memory. Returns None if nothing is chosen.
+        """
+        return None
+
     def saved_state(self) -> dict[str, Any]:
         """Returns, as JSON data, what the pane should have again when its project is next opened."""
         return {}

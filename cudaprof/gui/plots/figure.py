@@ -105,5 +105,15 @@ class Figure:
         """Takes in what the work from `wanted_detail()` returned. The view may have moved on since."""
         raise NotImplementedError
 
+    def chosen_finder(self) -> "Callable[[Figure], Hit | None] | None":
+        """Returns a function that finds what is chosen now in a figure that is built anew from the same events.
+
+        The function must not keep those events in memory. Returns None if nothing is chosen.
+        """
+        hit = self.chosen
+        if not hit or hit.link:
+            return None
+        return lambda _: hit
+
     def inherit(self, earlier: "Figure") -> None:
         """Takes over what the user did to the figure that this one replaces."""

@@ -32,6 +32,8 @@ class Domain:
     home: Stretch | None = None
     # Whether x is the time since recording began.
     is_clock: bool = False
+    # The time at which the interesting part begins. Plots of two sessions that zoom together are lined up by it.
+    origin: float = 0
     # Whether zooming keeps the left edge in place, as bars that begin at zero need.
     zooms_from_start: bool = False
     # The domain of the y axis, if the plot zooms in y too.
@@ -51,7 +53,13 @@ class Domain:
         """Returns a domain in nanoseconds, with a small margin on both sides."""
         home = home or extent
         whole = (min(extent[0], home[0]), max(extent[1], home[1]))
-        return cls(_with_margin(whole), least_width=_NARROWEST_TIME_NS, home=_with_margin(home), is_clock=is_clock)
+        return cls(
+            _with_margin(whole),
+            least_width=_NARROWEST_TIME_NS,
+            home=_with_margin(home),
+            is_clock=is_clock,
+            origin=home[0],
+        )
 
 
 def _with_margin(stretch: Stretch) -> Stretch:
@@ -116,6 +124,9 @@ class Navigation(Protocol):
 
     def show_stretch(self, start: float, end: float) -> None:
         """Shows this stretch of the x axis, as far as the domain allows."""
+
+    def show_zoom(self, zoom: Zoom) -> None:
+        """Shows this zoom, as far as the domain allows. Calls in quick succession are undone together."""
 
     def step_history(self, forwards: bool) -> None:
         """Redoes or undoes a zoom."""

@@ -165,6 +165,18 @@ class PlotPane(Pane):
             self.view.close_down()
             self.view = None
 
+    def chooser(self) -> Callable[[], object] | None:
+        find = self.figure.chosen_finder() if self.figure else None
+        if not find:
+            return None
+        options = self.options
+
+        def choose() -> None:
+            if self.view and self.options == options:
+                self.view.choose(find(self.view.figure))
+
+        return choose
+
     def export(self) -> None:
         if not self.figure:
             return

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.compiler.locating import is_source
 from cudaprof.gui.dialogs import files, questions
+from cudaprof.gui.project.ordering import Then, in_name_order, in_turn, nothing
 from cudaprof.gui.project.watcher import ProjectWatcher
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
@@ -17,6 +19,7 @@ from cudaprof.gui.state.workspace import Entry, Workspace
 from cudaprof.project.consent import Request
 from cudaprof.project.copying import copy_project, copy_session, moved
 from cudaprof.project.deleting import delete_project, left_behind
+from cudaprof.project.editing import move_session
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Project
 from cudaprof.project.packing import pack, variable_names
@@ -26,17 +29,12 @@ from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.sessions.sample import sample_project
 from cudaprof.system.progress import Progress
 
-# What is to happen once a command has succeeded.
-Then = Callable[[], object]
+T = TypeVar("T")
 ABANDON = "Abandon the Run and Delete"
 _LEAVE_VALUES_OUT = "Leave Values Out"
 _INCLUDE_VALUES = "Include Values"
 _SAVE = "Save"
 _DISCARD = "Discard"
-
-
-def _nothing() -> None:
-    pass
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,14 @@ class _Destination:
 
     file: ProjectFile
     session_id: str | None = None
+
+
+@dataclass(frozen=True)
+class _OpenedTrace:
+    """The sessions of a trace file, and the id of the one to select."""
+
+    entries: list[Entry]
+    shown_id: str
 
 
 class ProjectCommands(QObject):
@@ -60,6 +66,10 @@ class ProjectCommands(QObject):
     code_wanted = Signal(Path)
     # A project or a trace is about to be opened.
     opening = Signal()
+    # The workspace is about to take this other project, or None.
+    switching = Signal(object)
+    # This project is gone.
+    deleted = Signal(object)
     # A new project is open, and has no settings yet.
     created = Signal()
     # The project was packed into one file. The message says what that file holds.
@@ -86,7 +96,7 @@ class ProjectCommands(QObject):
 
     def open(self) -> None:
         paths = files.ask_to_open(self._dialog_parent, "Open", self._folder, files.ANY_SOURCE)
-        self.open_sources([Source(path) for path in paths])
+        self.open_sources([Source(path) for path in in_name_order(paths)])
 
     def open_folder(self) -> None:
         paths = files.ask_for_folder(self._dialog_parent, "Open Folder", self._folder)
@@ -103,7 +113,7 @@ class ProjectCommands(QObject):
         self.after_saving(lambda: self._change("Opening the sample", lambda _: _Destination(sample_project())))
 
     def open_sources(self, sources: Sequence[Source]) -> None:
-        """Opens any mix of source code, trace files and one project."""
+        """Opens any mix of source code, trace files and one project. The traces are listed in the order given."""
         code = [source for source in sources if is_source(source.path)]
         projects = [source for source in sources if source not in code and source.is_project]
         traces = [source for source in sources if source not in code and not source.is_project]
@@ -113,10 +123,18 @@ class ProjectCommands(QObject):
             self._open_code(source)
         if len({source.path for source in projects}) > 1:
             self._tasks.failed.emit(f"A window holds one project. Only {projects[0].path} was opened.")
+        steps = [partial(self._open_trace, source) for source in traces]
         if projects:
-            self.after_saving(lambda: self._open_project(projects[0]))
-        for source in traces:
-            self._open_trace(source)
+            self.after_saving(lambda: in_turn([partial(self._open_project, projects[0]), *steps]))
+        else:
+            in_turn(steps)
+
+    def open_recent(self, source: str) -> None:
+        self.open_sources([Source.parse(source)])
+
+    def reopen_traces(self, paths: Sequence[Path], then: Then) -> None:
+        """Lists the traces that were open beside the project, without selecting any. Then it calls `then`."""
+        in_turn([partial(self._reopen_trace, self._workspace.file, path) for path in paths], then)
 
     def _open_code(self, source: Source) -> None:
         if source.host:
@@ -124,46 +142,75 @@ class ProjectCommands(QObject):
         else:
             self.code_wanted.emit(source.path)
 
-    def _open_project(self, source: Source) -> None:
+    def _open_project(self, source: Source, afterwards: Then) -> None:
         def work(progress: Progress) -> _Destination:
             file = source.project_file(progress)
             if not source.session_name:
                 return _Destination(file)
             return _Destination(file, file.read().session(source.session_name).id)
 
-        if not source.path.exists():
-            self._preferences.forget_project(source.path)
-        self._change("Opening the project", work)
+        self._forget_if_gone(source)
+        self._change("Opening the project", work, afterwards, after_failure=afterwards)
 
-    def _open_trace(self, source: Source) -> None:
+    def _open_trace(self, source: Source, afterwards: Then) -> None:
         """Lists the file's sessions beside the project, and selects the one that is named or else the last."""
 
-        def work(progress: Progress) -> tuple[list[Entry], str]:
-            file = source.project_file(progress)  # A trace file is opened as a project of its own.
-            project = file.read()
-            shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
-            return [Entry(file, session) for session in project.sessions], shown.id
+        def done(opened: _OpenedTrace) -> None:
+            self._preferences.remember_source(_recent_name(source))
+            self._workspace.set_files([*self._workspace.files, *opened.entries])
+            self.session_wanted.emit(opened.shown_id)
+            afterwards()
 
-        def done(opened: tuple[list[Entry], str]) -> None:
-            entries, shown_id = opened
-            self._workspace.set_files([*self._workspace.files, *entries])
-            self.session_wanted.emit(shown_id)
+        self._forget_if_gone(source)
+        self._start(f"Opening {source.path.name}", partial(_read_trace, source), done, afterwards)
 
-        self._tasks.start(self, f"Opening {source.path.name}", work, done)
+    def _reopen_trace(self, beside: ProjectFile | None, path: Path, afterwards: Then) -> None:
+        def done(opened: _OpenedTrace) -> None:
+            if self._workspace.file == beside:  # Otherwise the user has left the project meanwhile.
+                self._workspace.set_files([*self._workspace.files, *opened.entries])
+            afterwards()
+
+        def failed(message: str) -> None:
+            self._tasks.said.emit(f"{path.name} was open beside this project, but is left out. {message}")
+            afterwards()
+
+        self._tasks.start(self, f"Opening {path.name}", partial(_read_trace, Source(path)), done, failed)
+
+    def _forget_if_gone(self, source: Source) -> None:
+        if not source.host and not source.path.exists():
+            self._preferences.forget_source(_recent_name(source))
 
     def import_files(self, paths: Sequence[Path] = ()) -> None:
-        """Imports traces into the project. Without `paths`, it asks for them."""
+        """Imports traces into the project, in the order of their names. Without `paths`, it asks for them."""
         paths = paths or files.ask_to_open(self._dialog_parent, "Import", self._folder, files.TRACES)
 
         def import_all() -> None:
             assert self._workspace.file
-            for path in paths:
-                self._change(f"Importing {path.name}", partial(_import, self._workspace.file, path))
+            in_turn([partial(self._import_one, self._workspace.file, path) for path in in_name_order(paths)])
 
         if paths:
             self.with_project(import_all)
 
-    def save(self, then: Then = _nothing) -> None:
+    def _import_one(self, file: ProjectFile, path: Path, afterwards: Then) -> None:
+        def done(session_id: str) -> None:
+            # A project that the user has left meanwhile gets its sessions all the same, but is not opened again.
+            if self._workspace.file == file:
+                self.reload(session_id, afterwards)
+            else:
+                afterwards()
+
+        self._start(f"Importing {path.name}", partial(_import, file, path), done, afterwards)
+
+    def move(self, entry: Entry, index: int) -> None:
+        """Gives a session this index among those of the project, or among the opened files."""
+        if entry.file == self._workspace.file:
+            self.edit("Moving the session", lambda file: move_session(file, entry.session.id, index))
+        else:
+            moved_entries = [other for other in self._workspace.files if other.session_key == entry.session_key]
+            others = [other for other in self._workspace.files if other not in moved_entries]
+            self._workspace.set_files([*others[:index], *moved_entries, *others[index:]])
+
+    def save(self, then: Then = nothing) -> None:
         """Saves the settings, and calls `then`. With no project open, it makes one and copies the opened files in."""
         workspace = self._workspace
         if workspace.file:
@@ -256,9 +303,10 @@ class ProjectCommands(QObject):
 
         def done(kept_folder: Path | None) -> None:
             self.watcher.timer.start()
-            self._preferences.forget_project(file.path)
+            self._preferences.forget_source(str(file.path))
             if self._workspace.file == file:
                 self._workspace.show_project(None, Project())
+            self.deleted.emit(file)
             message = f"Deleted {file.path}."
             if kept_folder:
                 message += f" {kept_folder} was kept: it may hold other files."
@@ -289,15 +337,16 @@ class ProjectCommands(QObject):
 
     def close(self) -> None:
         def forget() -> None:
+            self.switching.emit(None)
             self._workspace.set_files([])
             self._workspace.show_project(None, Project())
 
         self.after_saving(forget)
 
-    def reload(self, session_id: str | None = None) -> None:
+    def reload(self, session_id: str | None = None, then: Then = nothing) -> None:
         """Reads the project again, and selects the session if one is given."""
         if file := self._workspace.file:
-            self._change("Reading the project", lambda _: _Destination(file, session_id))
+            self._change("Reading the project", lambda _: _Destination(file, session_id), then)
 
     def with_project(self, then: Then) -> None:
         """Calls `then` once a project is open. If none is, the user is asked where to save one."""
@@ -324,7 +373,9 @@ class ProjectCommands(QObject):
         suggested = self._folder / "project.cpj"
         return files.ask_to_save(self._dialog_parent, title, suggested, files.PROJECTS, replacing=False)
 
-    def _change(self, doing: str, work: Callable[[Progress], _Destination], then: Then = _nothing) -> None:
+    def _change(
+        self, doing: str, work: Callable[[Progress], _Destination], then: Then = nothing, after_failure: Then = nothing
+    ) -> None:
         """Does the work off the UI thread, shows the project that it returns, and calls `then`."""
         file_at_start = self._workspace.file
 
@@ -338,13 +389,38 @@ class ProjectCommands(QObject):
             user_has_left = self._workspace.file != file_at_start
             if user_has_left and destination.file == file_at_start:
                 return
-            self._preferences.remember_project(destination.file.path)
+            self._preferences.remember_source(str(destination.file.path))
+            if destination.file != self._workspace.file:
+                self.switching.emit(destination.file)
             self._workspace.show_project(destination.file, project)
             if destination.session_id:
                 self.session_wanted.emit(destination.session_id)
             then()
 
-        self._tasks.start(self, doing, work_and_read, done)
+        self._start(doing, work_and_read, done, after_failure)
+
+    def _start(self, doing: str, work: Callable[[Progress], T], done: Callable[[T], None], after_failure: Then) -> None:
+        """Starts a task. A failure is reported, and `after_failure` follows it. Nothing follows the user's Cancel."""
+
+        def failed(message: str) -> None:
+            self._tasks.failed.emit(message)
+            after_failure()
+
+        self._tasks.start(self, doing, work, done, failed, on_cancel=nothing)
+
+
+def _recent_name(source: Source) -> str:
+    """Returns the text under which a source is listed as recent, which holds in any working folder."""
+    return str(source) if source.host else str(source.path.absolute())
+
+
+def _read_trace(source: Source, progress: Progress) -> _OpenedTrace:
+    file = source.project_file(progress)  # A trace file is opened as a project of its own.
+    project = file.read()
+    shown = project.sessions[-1] if source.session_name is None else project.session(source.session_name)
+    # A host's file has no such path, so reopening a project never connects anywhere.
+    trace_path = None if source.host else source.path.absolute()
+    return _OpenedTrace([Entry(file, session, trace_path=trace_path) for session in project.sessions], shown.id)
 
 
 def _create(path: Path) -> ProjectFile:
@@ -354,9 +430,9 @@ def _create(path: Path) -> ProjectFile:
     return file
 
 
-def _import(file: ProjectFile, path: Path, progress: Progress) -> _Destination:
+def _import(file: ProjectFile, path: Path, progress: Progress) -> str:
+    """Imports a trace, and returns the id of its session."""
     # This imports every reader, which the first screen of a stored project does without.
     from cudaprof.sessions.importing import import_file
 
-    session = import_file(file, path, name=None, progress=progress)
-    return _Destination(file, session.id)
+    return import_file(file, path, name=None, progress=progress).id

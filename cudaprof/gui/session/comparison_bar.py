@@ -9,13 +9,14 @@ from PySide6.QtGui import QColor, QPalette, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from cudaprof.analysis.compare.comparison import Comparison
-from cudaprof.analysis.compare.criteria import TOLERANCE_PERCENT, Criteria, Metric
+from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.look import colours, theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.state.places import LEAST_TOLERANCE_PERCENT, MOST_TOLERANCE_PERCENT, Choice, RunName
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.reports.changes import INTERVAL, interval
@@ -30,15 +31,6 @@ _METRIC_TITLES = {Metric.ELAPSED: "Elapsed time", Metric.KERNELS: "Kernel time",
 _METRIC_NEEDS = {Metric.ELAPSED: [Need.CUDA_RUN], Metric.KERNELS: [], Metric.STEP: [Need.CUDA_RUN]}
 # What Qt takes as the index of a list in which nothing is chosen.
 _NONE_CHOSEN = -1
-
-
-@dataclass
-class Choice:
-    """What the user has chosen to compare. Until a `base` is chosen, the session before this one is taken."""
-
-    base: Entry | None = None
-    metric: Metric = Metric.ELAPSED
-    tolerance_percent: float = TOLERANCE_PERCENT
 
 
 @dataclass(frozen=True)
@@ -87,7 +79,9 @@ class ComparisonBar(QWidget):
         self.judged_by.setToolTip(
             "What decides. Elapsed time follows the clock; kernel time is a sum, and ignores idle time."
         )
-        self.tolerance = QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=99)
+        self.tolerance = QDoubleSpinBox(
+            suffix="%", decimals=1, minimum=LEAST_TOLERANCE_PERCENT, maximum=MOST_TOLERANCE_PERCENT
+        )
         self.tolerance.setKeyboardTracking(False)
         self.tolerance.setValue(choice.tolerance_percent)
         self.tolerance.setToolTip("A change within this is the same.")
@@ -133,7 +127,7 @@ class ComparisonBar(QWidget):
         self._reload()
 
     def choose_base(self, entry: Entry) -> None:
-        self.choice.base = entry
+        self.choice.base = RunName.of(entry)
         self._reload()
 
     def write_report(self) -> None:
@@ -191,9 +185,9 @@ class ComparisonBar(QWidget):
 
     def _index_of_base(self, new: Subject, stored: list[Entry]) -> int:
         """Returns the place in the list of the chosen base, or else of the session before the new one."""
-        base_keys = [entry.session_key for entry in self._possible_bases]
-        if self.choice.base and self.choice.base.session_key in base_keys:
-            return base_keys.index(self.choice.base.session_key)
+        for index, entry in enumerate(self._possible_bases):
+            if self.choice.base and self.choice.base.is_session_of(entry):
+                return index
         # Up to the new session, `stored` and the list have the same entries, and so the same indexes.
         before_new = _NONE_CHOSEN
         for index, entry in enumerate(stored):

@@ -70,6 +70,8 @@ class View:
     # The tab's text, if it is not the title. It may name the fields of `Terms`, as in "By {work}".
     tab_title: str = ""
     shortcut: str = ""
+    # Whether its pane keeps a process running. Such a pane is deleted when the user leaves the session.
+    runs_process: bool = False
     # Whether the session's warnings stand above the view.
     shows_warnings: bool = False
     # Even without `shows_warnings`, the warnings are shown in a session that meets this need.

@@ -15,8 +15,13 @@ DRAWS = "draws"
 COMPARISON = "comparison"
 
 
-def first_view(views: Mapping[str, View], session: Session) -> str:
-    """Returns the key of the view that a session opens on: a graphics frame's draws, or else the overview."""
+def first_view(views: Mapping[str, View], session: Session, left_on: str) -> str:
+    """Returns the key of the view that a session opens on.
+
+    That is the view that it was `left_on`, if it still has that. Otherwise it is a frame's draws, or the overview.
+    """
+    if left_on in views and not views[left_on].why_absent(session):
+        return left_on
     if views[DRAWS].has_tab_in(session):
         return DRAWS
     return OVERVIEW

@@ -23,7 +23,7 @@ _GAP_PX = 12
 class SessionHeader(QWidget):
     """Names a run and sums it up, around the filter bar and the tabs that it is given.
 
-    The `badge` stands for the run's warnings, and only a side view has `close_button`.
+    The `badge` stands for the run's warnings, and only a side view has `link_button` and `close_button`.
     `about` says what ran, and has the user's note. It takes room, so its owner shows it only with some views.
     """
 
@@ -37,12 +37,15 @@ class SessionHeader(QWidget):
         self.badge = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.badge.setIcon(theme.icon("warning", theme.WARNING))
         self.close_button = theme.button("Close", "Close the side view")
+        self.link_button = theme.button("Link", "Both sides follow each other's tab, filter and zoom")
+        self.link_button.setCheckable(True)
         self.facts = theme.Line(muted=True)
         self.note = theme.Line()
         self.about = _packed(QVBoxLayout(), self.facts, self.note)
-        self._figures = _packed(QHBoxLayout(), self.totals, self.badge, self.close_button)
+        self._figures = _packed(QHBoxLayout(), self.totals, self.badge, self.link_button, self.close_button)
+        # With or without its buttons, so that the views of two sides stand level.
+        self._figures.setFixedHeight(self.close_button.sizeHint().height())
         self._filter_bar = filter_bar
-        self._tabs = tabs
 
         self._first_row = QHBoxLayout()
         self._first_row.setSpacing(_GAP_PX)
@@ -57,7 +60,7 @@ class SessionHeader(QWidget):
         self._rows.addLayout(self._tabs_row)
         self._is_wide = True
         self._arrange()
-        self.close_button.hide()
+        self.show_side_buttons(False)
 
     def minimumSizeHint(self) -> QSize:
         """Returns the width of three rows, so that two rows never keep the header from getting narrow."""
@@ -107,6 +110,10 @@ class SessionHeader(QWidget):
             self.badge.setText(counted(len(problems), "warning"))
         self.badge.setToolTip(theme.tooltip(*map(str, problems[:_MOST_PROBLEMS_IN_TOOLTIP])))
         self.badge.setVisible(bool(problems))
+
+    def show_side_buttons(self, is_beside: bool) -> None:
+        self.link_button.setVisible(is_beside)
+        self.close_button.setVisible(is_beside)
 
     def show_active(self, is_active: bool) -> None:
         """Dims the title unless commands apply to this session, for when two are shown side by side."""

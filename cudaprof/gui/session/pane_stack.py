@@ -1,6 +1,9 @@
 """The panes of one session, of which one is shown. Each is made when its view is first opened."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
@@ -19,20 +22,36 @@ class PaneStack(QStackedWidget):
 
     added = Signal(object, object)
 
-    def __init__(self, views: Mapping[str, View], context: PaneContext, comparison: ComparisonBar) -> None:
+    def __init__(
+        self,
+        views: Mapping[str, View],
+        context: PaneContext,
+        comparison: ComparisonBar,
+        saved_states: Mapping[str, dict[str, Any]],
+    ) -> None:
         super().__init__()
         self.panes: dict[str, Pane] = {}
         self._views = views
         self._context = context
         self._comparison = comparison
         self._subject: Subject | None = None
+        self._saved_states = saved_states
         comparison.changed.connect(self._supply_comparison)
+
+    @property
+    def saved_states(self) -> dict[str, dict[str, Any]]:
+        """What each view is to have again next time. A view that was not opened keeps what it had before."""
+        states = {**self._saved_states, **{key: pane.saved_state() for key, pane in self.panes.items()}}
+        return {key: state for key, state in states.items() if state}
 
     def pane_of(self, key: str) -> Pane:
         """Returns the pane of a view, which is made now if it is asked for the first time."""
         if key not in self.panes:
             view = self._views[key]
             pane = view.make_pane(self._context)
+            if key in self._saved_states:
+                with suppress(ValueError):  # The view then starts afresh.
+                    pane.restore_state(self._saved_states[key])
             self.panes[key] = pane
             self.addWidget(pane)
             self.added.emit(view, pane)
@@ -45,6 +64,18 @@ class PaneStack(QStackedWidget):
         for key in list(self.panes):
             if not self._views[key].compares:
                 self._supply(key)
+
+    def put_to_rest(self) -> None:
+        """Has each pane choose again, once it is next built, what it has chosen now. Processes are ended."""
+        for key, pane in list(self.panes.items()):
+            if self._views[key].runs_process:
+                pane.shut_down()
+                self.removeWidget(self.panes.pop(key))
+                pane.deleteLater()
+            elif pane.subject and (choose := pane.chooser()):
+                basis = _basis(pane.subject)
+                pane.set_subject(None)
+                pane.when_ready(partial(_choose_again, pane, basis, choose))
 
     def _supply_comparison(self) -> None:
         for key in list(self.panes):
@@ -65,3 +96,14 @@ class PaneStack(QStackedWidget):
             pane.set_subject(self._comparison.subject)
             if not self._comparison.subject:
                 pane.say(self._comparison.absence.title, self._comparison.absence.detail)
+
+
+def _basis(subject: Subject) -> object:
+    """Returns what decides a run's rows and bars, in a form that does not keep its events in memory."""
+    base = subject.compared.base if subject.compared else None
+    return subject.trace.filter, subject.style, base
+
+
+def _choose_again(pane: Pane, basis: object, choose: Callable[[], object]) -> None:
+    if pane.subject and _basis(pane.subject) == basis:
+        choose()

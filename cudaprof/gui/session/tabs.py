@@ -16,9 +16,9 @@ Meaning = TypeVar("Meaning")
 class TabRow(QTabBar, Generic[Meaning]):
     """A row of tabs. A tab's meaning is the view, or the group of views, that it stands for."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, is_second: bool) -> None:
         super().__init__(documentMode=True, expanding=False, drawBase=False)
-        self.setObjectName(name)  # The theme tells the rows apart by this.
+        self.setProperty("pills", is_second)  # The theme gives such tabs a lighter look.
         self._meanings: list[Meaning] = []
 
     @property
@@ -42,11 +42,10 @@ class TabRow(QTabBar, Generic[Meaning]):
         self.setTabVisible(index, True)
         self.setCurrentIndex(index)
 
-    def step(self, forwards: bool) -> None:
-        """Turns to the next or the previous tab. The first follows the last."""
+    def step(self, by: int) -> None:
+        """Goes on by this many tabs, or back if `by` is negative. The first tab follows the last."""
         offered = self.offered
-        index = offered.index(self.chosen) + (1 if forwards else -1)
-        self.choose(offered[index % len(offered)])
+        self.choose(offered[(offered.index(self.chosen) + by) % len(offered)])
 
 
 class SessionTabs(QObject):
@@ -59,7 +58,7 @@ class SessionTabs(QObject):
 
     def __init__(self, views: Iterable[View], session: Session, parent: QWidget) -> None:
         super().__init__(parent)
-        self.main_row = TabRow[ViewGroup]("tabs")
+        self.main_row = TabRow[ViewGroup](is_second=False)
         self.second_row = QWidget()
         self._second_layout = QHBoxLayout(self.second_row)
         self._second_layout.setContentsMargins(0, 0, 0, 0)
@@ -76,6 +75,10 @@ class SessionTabs(QObject):
         """The tabs of the current group's views."""
         return self._rows[self.main_row.chosen]
 
+    @property
+    def has_focus(self) -> bool:
+        return self.main_row.hasFocus() or self.views_row.hasFocus()
+
     def add_button(self, button: QWidget) -> None:
         """Puts a button at the end of the second row."""
         self._second_layout.addWidget(button)
@@ -90,7 +93,7 @@ class SessionTabs(QObject):
         self.second_row.setVisible(has_button or len(self.views_row.offered) > 1)
 
     def _add_group(self, group: ViewGroup, views: list[View], session: Session) -> None:
-        row = TabRow[View]("subtabs")
+        row = TabRow[View](is_second=True)
         for view in views:
             row.add(view, view.tab_text(session.terms), view.has_tab_in(session), view.tab_tip)
         if row.offered:

@@ -1,7 +1,7 @@
 """One run of a session: its filter, and the views that all obey it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, Signal
@@ -18,27 +18,20 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.session import destinations
-from cudaprof.gui.session.comparison_bar import Choice, ComparisonBar
+from cudaprof.gui.session.comparison_bar import ComparisonBar
 from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.session.filter_bar import FilterBar
 from cudaprof.gui.session.header import SessionHeader
 from cudaprof.gui.session.pane_stack import PaneStack
 from cudaprof.gui.session.tabs import SessionTabs
 from cudaprof.gui.state.history import History
+from cudaprof.gui.state.places import RunPlace
+from cudaprof.gui.state.tasks import CANCELLED
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.sessions.opening import open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
 from cudaprof.trace.manifest import Problem
-
-
-@dataclass(frozen=True)
-class Bookmark:
-    """The user's place in a session. It outlasts the `SessionView`, so that the user can come back to that place."""
-
-    visited: History[str]  # The keys of the views that were shown.
-    filters: History[Filter] = field(default_factory=lambda: History(Filter()))
-    comparison: Choice = field(default_factory=Choice)
 
 
 class SessionView(QWidget):
@@ -51,16 +44,20 @@ class SessionView(QWidget):
     """
 
     changed = Signal()
+    # Another view is shown.
+    turned = Signal()
+    # A plot may have been zoomed or panned.
+    moved = Signal()
     menu_wanted = Signal(QPoint)
     source_wanted = Signal(str, object)
 
     def __init__(
-        self, views: Mapping[str, View], context: PaneContext, peers: Sequence[Entry], bookmark: Bookmark
+        self, views: Mapping[str, View], context: PaneContext, peers: Sequence[Entry], place: RunPlace
     ) -> None:
         super().__init__()
         self.entry = context.entry
         self.subject: Subject | None = None
-        self.visited = bookmark.visited
+        self.visited = History(destinations.first_view(views, self.entry.session, place.view))  # Views' keys.
         self._views = views
         self._peers = peers
         self._tasks = context.tasks
@@ -70,13 +67,13 @@ class SessionView(QWidget):
         # The buttons that open the plots' options, by the keys of their views.
         self._option_buttons: dict[str, QWidget] = {}
 
-        self.filter_bar = FilterBar(bookmark.filters)
+        self.filter_bar = FilterBar(History(place.filter))
         self.tabs = SessionTabs(views.values(), self.entry.session, self)
         self.header = SessionHeader(self.filter_bar, self.tabs.main_row)
         self.warnings = Banners()
-        self.comparison = ComparisonBar(self._tasks, bookmark.comparison)
+        self.comparison = ComparisonBar(self._tasks, replace(place.comparison))
         self.placeholder = Placeholder()
-        self._stack = PaneStack(views, context, self.comparison)
+        self._stack = PaneStack(views, context, self.comparison, place.panes)
         self._stack.addWidget(self.placeholder)
         # This holds what only a session's first screen shows: what ran, and the warnings.
         self._introduction = QWidget()
@@ -102,7 +99,7 @@ class SessionView(QWidget):
 
     def _connect(self) -> None:
         self.header.badge.clicked.connect(lambda: self.show_tab(destinations.OVERVIEW))
-        self.tabs.view_wanted.connect(self.show_tab)
+        self.tabs.view_wanted.connect(self._on_tab_chosen)
         self.comparison.changed.connect(self.changed)
         self.filter_bar.changed.connect(self._make_subject)
         self.filter_bar.failed.connect(self._tasks.failed)
@@ -136,6 +133,13 @@ class SessionView(QWidget):
         name = target.traits.get("name")
         return name if name and self.subject.has_kernel(name) else None
 
+    @property
+    def place(self) -> RunPlace:
+        """What the run is to have again when its project is next opened."""
+        return RunPlace(
+            self.current.key, self.filter_bar.filter, replace(self.comparison.choice), self._stack.saved_states
+        )
+
     def update_entry(self, entry: Entry, peers: Sequence[Entry]) -> None:
         """Shows the same events under another name or note, or among other sessions."""
         if entry != self.entry or peers != self._peers:
@@ -145,8 +149,16 @@ class SessionView(QWidget):
             self._make_subject()
 
     def show_tab(self, key: str) -> None:
+        self.turn_to(key)
+        self.focus_pane()
+
+    def turn_to(self, key: str) -> None:
+        """Shows a view, and leaves the keyboard's focus where it is."""
         self.visited.go(key)
         self._show_current()
+        self.turned.emit()
+
+    def focus_pane(self) -> None:
         self.pane.setFocus()
 
     def step_view(self, forwards: bool) -> None:
@@ -209,20 +221,37 @@ class SessionView(QWidget):
         for pane in self.panes.values():
             pane.shut_down()
 
-    def close_down(self) -> None:
-        """Deletes the widget, and frees its trace now. Qt's references would keep that until a garbage collection."""
+    def put_to_rest(self) -> None:
+        """Hides the widget and frees its trace. The panes stay, with their zoom, order and search, until `wake`."""
+        self.hide()
         self._tasks.abandon(self)
         self._preferences.names_changed.disconnect(self._make_subject)
-        self.shut_down()
+        self._has_listed_filter_choices = False
+        self._stack.put_to_rest()
         self._set_subject(None)
-        self.hide()
-        self.deleteLater()
+
+    def wake(self, entry: Entry, peers: Sequence[Entry]) -> None:
+        """Opens the run again after `put_to_rest`. `entry` has the same events, but perhaps another name."""
+        self.entry = entry
+        self._peers = peers
+        self._preferences.names_changed.connect(self._make_subject)
+        self._show_header()
+        self._show_current()
+        self._make_subject()
+
+    def _on_tab_chosen(self, key: str) -> None:
+        if self.tabs.has_focus:  # The user is going through the tabs with the arrow keys.
+            self.turn_to(key)
+        else:
+            self.show_tab(key)
 
     def _connect_pane(self, view: View, pane: Pane) -> None:
         pane.changed.connect(self._on_pane_changed)
         pane.jump_wanted.connect(self._on_double_click)
         pane.menu_wanted.connect(self.menu_wanted)
         pane.view_wanted.connect(self._show_target)
+        if isinstance(pane, PlotPane):
+            pane.moved.connect(self.moved)
         # A plot whose button is not hidden has put it into a bar of its own.
         if isinstance(pane, PlotPane) and pane.panel_button.isHidden() and pane.kind.options:
             self._option_buttons[view.key] = pane.panel_button
@@ -265,6 +294,7 @@ class SessionView(QWidget):
         self._introduction.setVisible(view.shows_warnings_in(self.entry.session))
         self.comparison.setVisible(view.compares and not self._has_failed)
         self._stack.setCurrentWidget(self.placeholder if self._has_failed else pane)
+        self.setFocusProxy(pane)
         for key, button in self._option_buttons.items():
             button.setVisible(key == view.key)
         self.changed.emit()
@@ -300,7 +330,15 @@ class SessionView(QWidget):
             return Subject.of(opened, style, colours, peers, progress)
 
         doing = "Filtering" if already_open else "Opening the session"
-        self._tasks.start(self, doing, work, self._on_subject_made, self._on_failure, slot="subject")
+        self._tasks.start(
+            self,
+            doing,
+            work,
+            self._on_subject_made,
+            self._on_failure,
+            on_cancel=partial(self._show_failure, CANCELLED),
+            slot="subject",
+        )
         self.changed.emit()
 
     def _on_subject_made(self, subject: Subject) -> None:
@@ -317,6 +355,14 @@ class SessionView(QWidget):
         self._show_current()
 
     def _on_failure(self, message: str) -> None:
+        # A filter from an earlier visit must not keep the session from opening.
+        if not self.subject and self.filter_bar.filter:
+            self._tasks.said.emit("The session did not open with its last filter, which is now cleared.")
+            self.filter_bar.set(Filter())
+        else:
+            self._show_failure(message)
+
+    def _show_failure(self, message: str) -> None:
         self._has_failed = True
         self.header.totals.clear()
         if self.subject:

@@ -1,13 +1,23 @@
 """The status bar's view of background work."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QToolButton, QWidget
 
 from cudaprof.gui.look import theme
+from cudaprof.gui.panes.banners import Banners
+from cudaprof.gui.state.actions import Action
 from cudaprof.gui.state.tasks import Task, Tasks
 
 _REFRESH_MS = 100
 _BAR_STEPS = 1000
+
+
+def message_actions(banners: Banners, tasks: Tasks) -> Iterator[Action]:
+    """Declares what the buttons of the banners and of the task bar do, so that the keyboard can do it too."""
+    yield Action("dismiss", "Dismiss Messa&ges", banners.clear)
+    yield Action("cancel", "Cancel Background &Work", tasks.cancel)
 
 
 class TaskBar(QWidget):

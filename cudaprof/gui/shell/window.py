@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolBar, QVBoxLayout, QWidget
 
 from cudaprof.compiler.locating import is_source
 from cudaprof.gui.debug.commands import DebugCommands
@@ -19,11 +19,14 @@ from cudaprof.gui.panes.docks import Docks
 from cudaprof.gui.panes.output_pane import OutputPane
 from cudaprof.gui.panes.placeholder import Placeholder
 from cudaprof.gui.project.commands import ProjectCommands
+from cudaprof.gui.project.ordering import in_name_order
 from cudaprof.gui.recording.commands import NO_DRIVER, ProfileCommands
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.session.view import SessionView
+from cudaprof.gui.shell.focus_order import next_stop
 from cudaprof.gui.shell.menus.edit import edit_actions
-from cudaprof.gui.shell.menus.file import RecentProjects, export_actions, project_actions
+from cudaprof.gui.shell.menus.file import RecentMenu, export_actions, project_actions
+from cudaprof.gui.shell.menus.focus import focus_actions, turning_pages
 from cudaprof.gui.shell.menus.front import Front
 from cudaprof.gui.shell.menus.help import HelpCommands
 from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_toolbar, fill_menu_bar
@@ -31,10 +34,13 @@ from cudaprof.gui.shell.menus.navigate import navigate_actions
 from cudaprof.gui.shell.menus.session import SessionCommands
 from cudaprof.gui.shell.menus.timeline_events import timeline_event_actions
 from cudaprof.gui.shell.menus.view import turning_to, view_actions
+from cudaprof.gui.shell.resuming import Resumer
 from cudaprof.gui.shell.session_tree import SessionTree
 from cudaprof.gui.shell.stored_output import StoredOutput
-from cudaprof.gui.shell.task_bar import TaskBar
+from cudaprof.gui.shell.task_bar import TaskBar, message_actions
+from cudaprof.gui.shell.welcome import WelcomePage
 from cudaprof.gui.state.actions import Action, Actions
+from cudaprof.gui.state.places import Places
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
@@ -47,6 +53,7 @@ _MOST_COMMAND_CHARACTERS = 400
 _FIRST_SIZE_PX = (1280, 720)
 _SESSIONS_WIDTH_PX = 170
 _OUTPUT_HEIGHT_PX = 160
+_DIRECT_CHILDREN = Qt.FindChildOption.FindDirectChildrenOnly
 
 
 class Window(QMainWindow):
@@ -64,16 +71,19 @@ class Window(QMainWindow):
         self.tasks = Tasks(self)
         self.workspace = Workspace(self)
         self.actions_by_id = Actions(self)
+        places = Places()
 
         self.banners = Banners()
         self.tree = SessionTree(self.workspace)
-        self.views = SessionViews(VIEWS, self.workspace, self.tasks, self.preferences)
+        self.views = SessionViews(VIEWS, self.workspace, self.tasks, self.preferences, places)
+        self.pages = QStackedWidget()
         self.sources = SourcePages(self, self.views, self.actions_by_id, self.tasks, self.preferences)
         self.output = OutputPane()
         self.docks = Docks(self, self.tree, self.output)
         self._stored_output = StoredOutput(self.output, self.tasks)
 
         self._make_commands()
+        self._resumer = Resumer(self.workspace, self.views, self.tree, self.commands, places)
         self._make_menus()
         self._lay_out()
         self._connect()
@@ -131,7 +141,7 @@ class Window(QMainWindow):
         self.actions_by_id.add(self.source_commands.actions())
         self.actions_by_id.add(self.frames.actions())
 
-        self.recent_menu = RecentProjects(self, self.commands, self.preferences, self.profile.recorder)
+        self.recent_menu = RecentMenu(self, self.commands, self.preferences, self.profile.recorder)
         for menu in fill_menu_bar(self.menuBar(), self.actions_by_id, VIEWS.values(), self.recent_menu):
             menu.aboutToShow.connect(self.refresh)
         add_toolbar(self, self.actions_by_id)
@@ -150,13 +160,15 @@ class Window(QMainWindow):
         yield from view_actions(front, self.preferences, self.docks)
         yield from navigate_actions(front)
         yield from timeline_event_actions(front)
+        yield from focus_actions(front, self.docks.sessions, self.views)
+        yield turning_pages(self.sources, self.pages)
+        yield from message_actions(self.banners, self.tasks)
         yield from HelpCommands(self, self.banners, self._manual_page).actions()
 
     def _lay_out(self) -> None:
-        self.welcome = Placeholder(actions=[self.actions_by_id[key] for key in ("start", "open", "sample")])
+        self.welcome = WelcomePage(self.actions_by_id, self.workspace, self.preferences)
         # This page stands in the centre while a recording runs.
         self.live = Placeholder(actions=[self.actions_by_id[key] for key in ("capture-next", "stop")])
-        self.pages = QStackedWidget()
         for page in (self.welcome, self.live, self.views, self.sources.stack):
             self.pages.addWidget(page)
         centre = QWidget()
@@ -167,7 +179,7 @@ class Window(QMainWindow):
         layout.addWidget(self.banners)
         layout.addWidget(self.sources.tabs)
         layout.addWidget(self.pages, 1)
-        self.driver_notice = theme.Line(muted=True)
+        self.driver_notice = theme.Line()
         self.statusBar().addWidget(self.driver_notice, 1)
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
         self.setAcceptDrops(True)
@@ -186,6 +198,9 @@ class Window(QMainWindow):
         self.tasks.said.connect(lambda message: self.statusBar().showMessage(message, _MESSAGE_MS))
         self.workspace.changed.connect(self.refresh)
         self.tree.entry_changed.connect(lambda: self.views.show_main(self.tree.entry))
+        self.tree.base_chosen.connect(self._compare_with)
+        self.tree.move_wanted.connect(self.commands.move)
+        self.welcome.source_wanted.connect(self.commands.open_recent)
         self.tree.menu_wanted.connect(self._show_session_menu)
         self.views.changed.connect(self.refresh)
         self.views.changed.connect(self._show_stored_output)
@@ -211,15 +226,11 @@ class Window(QMainWindow):
         # Qt shows "[*]" as a star while something is unsaved.
         if self.workspace.file:
             self.setWindowTitle(f"{self.workspace.file.path.name}[*] – cudaprof")
-            welcome_title = "This project has no sessions yet."
         else:
             self.setWindowTitle("cudaprof[*]")
-            welcome_title = "See where a CUDA program spends its time."
         self.setWindowModified(self.workspace.modified or bool(self.sources.unsaved))
-        self.welcome.say(
-            welcome_title,
-            "Start records a program. Open reads a project, any CUDA profile or a .cu file; so does dropping it here.",
-        )
+        if not self.view:
+            self.welcome.refresh()
         capture_button = self.live.button_of(self.actions_by_id["capture-next"])
         capture_button.setVisible(self.profile.recorder.awaits_capture)
         self.tree.setEnabled(not self.profile.recorder.running)
@@ -248,6 +259,12 @@ class Window(QMainWindow):
         if self.focusWidget() in self.view.filter_bar.children():
             return "filter"
         return self.view.current.manual_page
+
+    def _compare_with(self, base: Entry) -> None:
+        if self.views.main:
+            self.sources.show_session()
+            self.views.main.compare_with(base)
+            self.tree.setFocus()  # The user may go on selecting with the keys.
 
     def _show_session_menu(self, entry: Entry, at: QPoint) -> None:
         # While the menu is open, its commands apply to the clicked session instead of the active one.
@@ -291,6 +308,14 @@ class Window(QMainWindow):
         if self._closes_after_recording:
             self.close_without_asking()
 
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        others = [*self.findChildren(QDockWidget), *self.findChildren(QToolBar, options=_DIRECT_CHILDREN)]
+        parts = dict.fromkeys([self.docks.sessions, self.centralWidget(), *others, self.statusBar()])
+        stop = next_stop(filter(None, parts), self.focusWidget(), forwards)
+        if stop:
+            stop.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
+        return stop is not None
+
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange:
@@ -306,7 +331,7 @@ class Window(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        sources = [Source(path) for path in paths]
+        sources = [Source(path) for path in in_name_order(paths)]
         is_on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
         are_all_traces = not any(source.is_project or is_source(source.path) for source in sources)
         if is_on_tree and are_all_traces and self.workspace.file:
@@ -346,6 +371,7 @@ class Window(QMainWindow):
 
     def _shut_down(self) -> None:
         self.debug.shut_down()
+        self._resumer.save()
         self.preferences.remember_layout("window", self.saveGeometry())
         self.preferences.remember_layout("docks", self.saveState())
         self.commands.watcher.timer.stop()

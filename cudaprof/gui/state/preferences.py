@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
@@ -10,7 +9,7 @@ from PySide6.QtCore import QByteArray, QObject, QSettings, Signal
 from cudaprof.gui.look.theme import Scheme
 from cudaprof.results.name_styles import NameStyle
 
-_MOST_RECENT_PROJECTS = 8
+_MOST_RECENT = 10
 _MOST_COLOURS = 2000
 _RGB_MASK = 0xFFFFFF
 
@@ -91,15 +90,13 @@ class Preferences(QObject):
         self.options_changed.emit(view)
 
     @property
-    def recent_projects(self) -> list[Path]:
-        return [Path(path) for path in self.get("recent", [])]
+    def recent_sources(self) -> list[str]:
+        """The projects and traces that were opened last, the latest first, each as `[HOST:]PATH`."""
+        return [source for source in self.get("recent", []) if isinstance(source, str)]
 
-    def remember_project(self, path: Path) -> None:
-        others = [recent for recent in self.recent_projects if recent != path]
-        self._set_recent_projects([path, *others][:_MOST_RECENT_PROJECTS])
+    def remember_source(self, source: str) -> None:
+        others = [recent for recent in self.recent_sources if recent != source]
+        self.set("recent", [source, *others][:_MOST_RECENT])
 
-    def forget_project(self, path: Path) -> None:
-        self._set_recent_projects([recent for recent in self.recent_projects if recent != path])
-
-    def _set_recent_projects(self, paths: list[Path]) -> None:
-        self.set("recent", [str(path) for path in paths])
+    def forget_source(self, source: str) -> None:
+        self.set("recent", [recent for recent in self.recent_sources if recent != source])

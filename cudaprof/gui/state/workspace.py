@@ -1,6 +1,7 @@
 """What the window has open: one project, and trace files beside it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
@@ -17,6 +18,8 @@ class Entry:
     file: ProjectFile
     session: Session
     run: int = 1
+    # The file on this machine that was opened, if the session is not one of the project's.
+    trace_path: Path | None = field(default=None, compare=False)
 
     @classmethod
     def first_of(cls, file: ProjectFile, session: Session) -> "Entry":
@@ -84,6 +87,15 @@ class Workspace(QObject):
         if not self.file:
             return []
         return [Entry.first_of(self.file, session) for session in self.project.sessions]
+
+    def listed_with(self, entry: Entry) -> list[Entry]:
+        """Returns the list that a session belongs to: the project's sessions, or the opened files."""
+        return self.project_entries if entry.file == self.file else self.files
+
+    def index_of(self, entry: Entry) -> int:
+        """Returns a session's index in its list. For a session that is gone, that is the list's length."""
+        keys = [listed.session_key for listed in self.listed_with(entry)]
+        return keys.index(entry.session_key) if entry.session_key in keys else len(keys)
 
     def current(self, entry: Entry) -> Entry | None:
         """Returns an up-to-date entry for the same run, or None if the run is gone."""

@@ -16,6 +16,7 @@ from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.tables.cells import selected_ranges
 from cudaprof.gui.tables.chooser import ColumnChooser
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.total_row import TotalRow
@@ -215,6 +216,25 @@ class TablePane(Pane):
         self.search.setClearButtonEnabled(True)
         self.view.table_model.folded = frozenset()
         self._arrange(partial(self.view.select, row))
+
+    def chooser(self) -> Callable[[], object] | None:
+        row = self.view.current_row
+        if self.table is None or row is None:
+            return None
+        record = self.table.record(row)
+        target = self.target
+        place = self.view.currentIndex().row()
+        selected_places = selected_ranges(self.view)
+
+        def choose() -> None:
+            rows = self.view.table_model.rows
+            if self.table is not None and place < len(rows) and self.table.record(int(rows[place])) == record:
+                self.view.select(int(rows[place]))
+                self.view.select_places(selected_places)
+            elif target:  # A tree was folded, or rows that tie have come in another order.
+                self.show_target(target)
+
+        return choose
 
     def row_of(self, target: Target) -> int | None:
         """Finds the target's row by its index or its name. In a tree, the path decides among rows of one name."""

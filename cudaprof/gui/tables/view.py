@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QKeyCombination, QModelIndex, Qt, Signal
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QKeyCombination, QModelIndex, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
@@ -130,6 +130,14 @@ class TableView(QTableView):
         if is_centred:
             self.scrollTo(self.currentIndex(), QTableView.ScrollHint.PositionAtCenter)
         return True
+
+    def select_places(self, places: Sequence[range]) -> None:
+        """Selects the rows that are shown at these places."""
+        model = self.table_model
+        selection = QItemSelection()
+        for stretch in places:
+            selection.select(model.index(stretch.start, 0), model.index(stretch.stop - 1, model.columnCount() - 1))
+        self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
 
     def move_to_front(self, leading: Sequence[columns.Column]) -> None:
         """Shows those of these columns that the table has before all others, in this order."""

@@ -124,7 +124,15 @@ def _by_key(*views: View) -> dict[str, View]:
 # `destinations` has the keys of the views that other code turns to. Braces in a tab's title name a field of `Terms`,
 # so "{work}" reads "kernel" for a program and "draw" for a frame. `View` explains the other fields.
 VIEWS = _by_key(
-    View(destinations.FRAME, "Frame", _frame_pane, manual_page="frames", group=ViewGroup.FRAME, needs=(Need.FRAME,)),
+    View(
+        destinations.FRAME,
+        "Frame",
+        _frame_pane,
+        manual_page="frames",
+        group=ViewGroup.FRAME,
+        needs=(Need.FRAME,),
+        runs_process=True,
+    ),
     plot_view(
         OVERVIEW,
         key=destinations.OVERVIEW,

@@ -46,7 +46,7 @@ def test_deleting_asks_first(qtbot, project, answer, tmp_path):
     act(qtbot, project, "delete-session")
     assert (names(project), project.view.entry.session.name) == (["mixed"], "mixed")
     act(qtbot, project, "delete")
-    assert (project.view, list(tmp_path.glob("p.*")), project.preferences.recent_projects) == (None, [], [])
+    assert (project.view, list(tmp_path.glob("p.*")), project.preferences.recent_sources) == (None, [], [])
 
 
 def test_save_as_turns_to_a_copy_and_never_replaces_a_project(qtbot, project, answer, tmp_path):

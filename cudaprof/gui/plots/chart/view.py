@@ -136,6 +136,9 @@ class ChartView(FigureView):
         lacking_width = max(self.place.domain.least_width - (end - start), 0)
         self.chart.box.show_zoom(Zoom((start - lacking_width / 2, end + lacking_width / 2)))
 
+    def show_zoom(self, zoom: Zoom) -> None:
+        self.chart.box.show_zoom(zoom, PANNING)
+
     def step_history(self, forwards: bool) -> None:
         self.chart.box.step_history(forwards)
 

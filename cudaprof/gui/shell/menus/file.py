@@ -1,4 +1,4 @@
-"""What the File menu does, and its list of recent projects."""
+"""What the File menu does, and its list of recent projects and traces."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,7 +18,6 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.reports.export import export
-from cudaprof.sessions.opening import Source
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need, first_unmet
 
@@ -115,7 +114,7 @@ def _export_events(tasks: Tasks, view: SessionView) -> None:
         tasks.start_job("Exporting", work, f"Exported the events to {path}.")
 
 
-class RecentProjects(QMenu):
+class RecentMenu(QMenu):
     """The submenu Open Recent, which is filled anew whenever it opens."""
 
     def __init__(
@@ -129,13 +128,13 @@ class RecentProjects(QMenu):
 
     def _fill(self) -> None:
         self.clear()
-        for path in self._preferences.recent_projects:
-            self._add_project(path)
+        for source in self._preferences.recent_sources:
+            self._add_source(source)
         if self.isEmpty():
-            self.addAction("No project has been opened yet").setEnabled(False)
+            self.addAction("Nothing has been opened yet").setEnabled(False)
 
-    def _add_project(self, path: Path) -> None:
+    def _add_source(self, source: str) -> None:
         # Qt would take a single ampersand for the mark of a shortcut.
-        item = self.addAction(str(path).replace("&", "&&"))
-        item.triggered.connect(lambda: self._projects.open_sources([Source(path)]))
+        item = self.addAction(source.replace("&", "&&"))
+        item.triggered.connect(lambda: self._projects.open_recent(source))
         item.setEnabled(not self._recorder.running)

@@ -46,7 +46,8 @@ SESSION_MENU = Menu(
     "&Session",
     ["rename", "annotate"],
     ["fetch", "rerun", "copy-settings"],
-    ["compare", "beside", "close-beside"],
+    ["compare", "beside", "link", "close-beside"],
+    ["move-up", "move-down"],
     ["close-file", "delete-session"],
     ["properties"],
 )
@@ -66,8 +67,14 @@ _EDIT_MENU = Menu(
     ["filter", "filter-target", "filter-span", "steady", "undo", "redo", "clear"],
 )
 _PROFILE_MENU = Menu("&Profile", ["settings", "start", "stop"], ["devices"])
+_GO_TO_MENU = Menu(
+    "&Go To",
+    ["to-sessions", "to-tabs", "to-views", "to-view", "to-other-side", "next-source"],
+    ["next-tab", "previous-tab", "next-view", "previous-view"],
+)
 _NAVIGATE_MENU = Menu(
     "&Navigate",
+    [_GO_TO_MENU],
     ["to-timeline", "to-table", "to-code", "back", "forward"],
     [
         "zoom-in",
@@ -117,10 +124,10 @@ _TOOLBAR_ICON_SIZE = QSize(16, 16)
 _TOOLBAR_HEIGHT_PX = 26
 
 
-def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], recent_projects: QMenu) -> list[QMenu]:
+def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], recent_menu: QMenu) -> list[QMenu]:
     """Adds the menus to the bar, and returns them."""
     declared = (
-        _file_menu(recent_projects),
+        _file_menu(recent_menu),
         _EDIT_MENU,
         _PROFILE_MENU,
         SESSION_MENU,
@@ -168,10 +175,10 @@ def _toolbar(window: QMainWindow, actions: Actions) -> QToolBar:
     return toolbar
 
 
-def _file_menu(recent_projects: QMenu) -> Menu:
+def _file_menu(recent_menu: QMenu) -> Menu:
     return Menu(
         "&File",
-        ["new", "open", "open-folder", "open-remote", recent_projects, "sample"],
+        ["new", "open", "open-folder", "open-remote", recent_menu, "sample"],
         ["save", "save-as", "pack", "import", "export", "export-events", "session-report"],
         ["close", "delete"],
         ["quit"],
@@ -187,6 +194,7 @@ def _view_menu(views: Collection[View]) -> Menu:
         ["options"],
         [names, colours],
         ["sessions", "output"],
+        ["dismiss", "cancel"],
     )
 
 

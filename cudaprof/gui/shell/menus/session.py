@@ -57,10 +57,36 @@ class SessionCommands:
         yield Action("compare", "Compare with This as &Base", self._compare, why_not=self._why_no_comparison)
         yield Action("beside", "Open to the &Side", self._open_beside, "Ctrl+\\", why_not=self._why_no_action)
         yield Action("close-beside", "Close the Side &View", self._close_beside, why_not=self._why_no_side_view)
+        yield Action(
+            "link",
+            "&Link Both Sides",
+            lambda: self._views.set_linked(not self._views.is_linked),
+            "Ctrl+Shift+\\",
+            why_not=self._why_no_side_view,
+            checked=lambda: self._views.is_linked,
+        )
+        yield self._moving("move-up", "Move &Up", -1, "Ctrl+Shift+Up")
+        yield self._moving("move-down", "Move Dow&n", 1, "Ctrl+Shift+Down")
         yield Action("close-file", "Close &File", self._close_file, why_not=self._why_no_closing)
         yield Action("delete-session", "&Delete Session…", self._delete, why_not=self._why_no_change)
         yield Action(
             "properties", "Session &Properties", self._show_properties, "Alt+Return", why_not=self._why_no_action
+        )
+
+    def _moving(self, action_id: str, title: str, by: int, shortcut: str) -> Action:
+        """Declares an action that moves the session down its list by this many places, or up if that is negative."""
+
+        def new_index() -> int:
+            return self._workspace.index_of(self._entry) + by
+
+        def why_not() -> str:
+            if reason := self._why_no_action():
+                return reason
+            has_room = 0 <= new_index() < len(self._workspace.listed_with(self._entry))
+            return "" if has_room else "It is at that end of the list."
+
+        return Action(
+            action_id, title, lambda: self._projects.move(self._entry, new_index()), shortcut, why_not=why_not
         )
 
     @property

@@ -71,8 +71,8 @@ def view_actions(front: Front, preferences: Preferences, docks: Docks) -> Iterat
         yield _scheme_switch(scheme, preferences)
     for style in NameStyle:
         yield _name_style_switch(style, preferences)
-    yield _dock_switch("sessions", docks.sessions)
-    yield _dock_switch("output", docks.output)
+    yield _dock_switch("sessions", docks.sessions, "Ctrl+B")
+    yield _dock_switch("output", docks.output, "Ctrl+`")
 
 
 def _plotting_the_choice(front: Front) -> Iterator[Action]:
@@ -144,5 +144,7 @@ def _name_style_switch(style: NameStyle, preferences: Preferences) -> Action:
     )
 
 
-def _dock_switch(action_id: str, dock: QDockWidget) -> Action:
-    return Action(action_id, dock.windowTitle(), dock.toggleViewAction().trigger, checked=lambda: not dock.isHidden())
+def _dock_switch(action_id: str, dock: QDockWidget, shortcut: str) -> Action:
+    return Action(
+        action_id, dock.windowTitle(), dock.toggleViewAction().trigger, shortcut, checked=lambda: not dock.isHidden()
+    )

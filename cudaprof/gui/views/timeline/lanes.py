@@ -12,11 +12,11 @@ from functools import partial
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPen
 
-from cudaprof.analysis.timeline.lanes import Item, Lane
+from cudaprof.analysis.timeline.lanes import Heading, Item, Lane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.chart.plot import Plot
-from cudaprof.gui.plots.figure import Hit
+from cudaprof.gui.plots.figure import Figure, Hit
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.gui.views.timeline.drawings import Drawing
@@ -102,6 +102,12 @@ class LanePlot(Plot):
         if self.chosen and isinstance(self.chosen.handle, Item):
             return self.chosen.handle
         return None
+
+    def chosen_finder(self) -> Callable[[Figure], Hit | None] | None:
+        item = self.selected
+        if not item:
+            return super().chosen_finder()
+        return partial(_find_again, item.lane.heading, item.row, item.span)
 
     def choose(self, hit: Hit | None) -> None:
         if hit and isinstance(hit.handle, Shelf):
@@ -306,3 +312,14 @@ class LanePlot(Plot):
             if item := lane.item_within(row_number, start_ns, end_ns):
                 return self.describe(item)
         return None
+
+
+def _find_again(heading: Heading, row_number: int, span: Span, figure: Figure) -> Hit | None:
+    """Returns the hit of the event with this span, in this row of the lane with this heading."""
+    assert isinstance(figure, LanePlot)
+    lanes = [drawing.lane for shelf in figure.shelves for drawing in shelf.drawings if drawing.lane.heading == heading]
+    for lane in lanes:
+        for item in lane.items_at(span.start_ns):
+            if item.span == span and item.row == row_number:
+                return figure.describe(item)
+    return None
