@@ -1,5 +1,6 @@
 """All GPU work of a trace in memory, for steps, the plots of single calls and the profiler output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +27,11 @@ TIMES: dict[str, type[np.int32] | type[np.int64]] = {
     "launch_start_ns": np.int64,
 }
 # The columns that make up a call's shape, which `Work` defines.
-_SHAPE = """name_id, direction, process, launch_thread, device, stream, grid_x, grid_y, grid_z, block_x, block_y,
-    block_z, registers, static_shared_bytes, dynamic_shared_bytes, bytes, source_memory, target_memory, kind"""
+_SHAPE = (
+    *("name_id", "direction", "process", "launch_thread", "device", "stream"),
+    *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"),
+    *("registers", "static_shared_bytes", "dynamic_shared_bytes", "bytes", "source_memory", "target_memory", "kind"),
+)
 # SQL for the label of a row of `work` that is no kernel.
 TRANSFER_LABEL = f"CASE kind WHEN 'memset' THEN {MEMSET_LABEL} ELSE {COPY_LABEL} END AS transfer_label"
 # These columns are part of the shape only if the trace stores them, which saves time in hashing.
@@ -159,13 +163,17 @@ class _ShapeTally:
         return pa.table({"hash": self.hashes, "calls": self.calls, "timed": self.timed_calls, "total_ns": total_ns})
 
 
-def shape_columns(trace: Trace) -> str:
-    return ", ".join([_SHAPE, *filter(trace.has, _OPTIONAL_IN_SHAPE)])
+def shape_columns(trace: Trace) -> list[str]:
+    return [*_SHAPE, *filter(trace.has, _OPTIONAL_IN_SHAPE)]
+
+
+def hash_sql(columns: Sequence[str]) -> str:
+    """Returns SQL for a hash of columns. It has 63 bits, since DuckDB cannot push a larger number down into Arrow."""
+    return f"(hash({', '.join(columns)}) >> 1)::BIGINT"
 
 
 def shape_hash(trace: Trace) -> str:
-    """Returns SQL for a shape's hash. It has 63 bits, since DuckDB cannot push a larger number down into Arrow."""
-    return f"(hash({shape_columns(trace)}) >> 1)::BIGINT"
+    return hash_sql(shape_columns(trace))
 
 
 def _operator_sql(trace: Trace) -> str:
@@ -192,7 +200,7 @@ def shapes_sql(trace: Trace, work: str) -> str:
     for field in KERNELS.fields:
         if field.name in _OPTIONAL_IN_SHAPE and not trace.has(field.name):
             columns.append(f"NULL::{field.sql_type} AS {field.name}")
-    return f"SELECT {', '.join(columns)} FROM (SELECT DISTINCT {shape_columns(trace)} FROM {work})"
+    return f"SELECT {', '.join(columns)} FROM (SELECT DISTINCT {', '.join(shape_columns(trace))} FROM {work})"
 
 
 def described_shapes(trace: Trace, tallied: pa.Table, progress: Progress) -> pa.RecordBatch:

@@ -22,7 +22,7 @@ _CLUMP_ARRAYS = [field.name for field in fields(Clumps)]
 
 
 class Sketchbook:
-    """`sketches` has those made so far, by their spans. `meanings` may tell what codes stand for, a row for each."""
+    """`sketches` has those made so far, by their spans. `meanings` may have a row for every code of the track."""
 
     def __init__(self, store: ResultStore, name: str) -> None:
         self._store = store
@@ -33,15 +33,18 @@ class Sketchbook:
             # What cannot be understood is made anew.
             with suppress(ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, pa.ArrowException):
                 self._adopt(dict(np.load(io.BytesIO(stored))))
-        self._stored_count = len(self.sketches)
+        self._stored_state = self._state
+
+    @property
+    def _state(self) -> tuple[int, bool]:
+        return len(self.sketches), self.meanings is None
 
     def save(self) -> None:
-        """Stores the book if it has new sketches."""
-        sketches = list(self.sketches.values())
-        if len(sketches) == self._stored_count:
+        """Stores the book if it has anything new. A track of one tile has no sketches, and is not stored."""
+        if not self.sketches or self._state == self._stored_state:
             return
-        self._stored_count = len(sketches)
-        arrays = _as_arrays(sketches)
+        self._stored_state = self._state
+        arrays = _as_arrays(list(self.sketches.values()))
         if self.meanings is not None:
             arrays["meanings"] = _as_bytes(self.meanings)
         packed = io.BytesIO()

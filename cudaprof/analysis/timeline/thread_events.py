@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.analysis.events.arrays import Events, narrowed, numbered
-from cudaprof.analysis.ranges.attribution import owner_sql, split_owner
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, groups
 from cudaprof.trace.trace import Trace
@@ -26,23 +26,28 @@ def load_threads(
     trace: Trace, rows: str, end_sql: str, progress: Progress, given: Mapping[str, pa.Table] | None = None
 ) -> ThreadEvents:
     """Reads the events of a view or a subquery. `end_sql` gives an event's end, and `given` further tables."""
-    # An *owner* packs a process and a thread into one number.
     table = trace.query(
-        f"""SELECT {owner_sql("thread")} AS owner, coalesce(name_id, 0) AS name_id, start_ns,
-                   {end_sql} - start_ns AS duration_ns
-            FROM {rows} WHERE start_ns <= {end_sql}""",
+        f"""SELECT process, coalesce(thread, 0) AS thread, coalesce(name_id, 0) AS name_id, start_ns,
+                   {end_sql} AS end_ns
+            FROM {rows}""",
         progress,
         given,
     )
-    name_ids, keys = numbered(table["name_id"])
-    owners, owner_numbers = numbered(table["owner"])
+    # NumPy does this arithmetic in a fraction of DuckDB's time, which checks each operation for overflow.
+    is_timed = pc.less_equal(table["start_ns"], table["end_ns"])
+    if not pc.all(is_timed, skip_nulls=False).as_py():
+        table = table.filter(is_timed)
     starts_ns = table["start_ns"].to_numpy()
-    durations_ns = narrowed(table["duration_ns"].to_numpy())
+    durations_ns = narrowed(table["end_ns"].to_numpy() - starts_ns)
+    name_ids, keys = numbered(table["name_id"])
+    threads, thread_numbers = numbered(table["thread"])
+    processes = table["process"].to_numpy()
 
     by_thread = {}
-    for number, places in groups(owner_numbers):
+    for number, places in groups(processes * len(threads) + thread_numbers):
+        process, thread_number = divmod(number, len(threads))
         events = Events(starts_ns.take(places), durations_ns.take(places), keys.take(places))
-        by_thread[split_owner(int(owners[number]))] = _in_order(events)
+        by_thread[process, int(threads[thread_number])] = _in_order(events)
     return ThreadEvents(by_thread, name_ids)
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cudaprof.analysis.events.arrays import Events, narrowed, numbered
 from cudaprof.analysis.events.rows import stack, union
 from cudaprof.analysis.events.work import TIMES, described_shapes, shape_columns, shape_hash, shapes_sql
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section, Strip, tile_of
+from cudaprof.analysis.timeline.shape_lookup import ShapeLookup
 from cudaprof.analysis.timeline.sketchbook import Sketchbook, sketchbook
 from cudaprof.analysis.timeline.streams import StreamTitles
 from cudaprof.analysis.timeline.tiles import Tile, Tiles
@@ -22,6 +22,8 @@ from cudaprof.trace.filter import Span
 from cudaprof.trace.schema import WORK_TABLES
 
 _SKETCHED_TIMES = ("start_ns", "gpu_ns")
+# The columns of a shape that decide its lane.
+_PLACE = ["device", "process", "stream"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +49,21 @@ class WorkTrack(TiledTrack):
     @property
     def book(self) -> Sketchbook:
         # Hashes of other columns would not be those in the book.
-        return sketchbook(self.trace, f"work by {' '.join(shape_columns(self.trace).split())}")
+        return sketchbook(self.trace, f"work by {' '.join(shape_columns(self.trace))}")
 
     def load_work(self, progress: Progress) -> TiledWork:
         return self.trace.results.recall(TiledWork, lambda: self._load_anew(progress))
 
     def _load_anew(self, progress: Progress) -> TiledWork:
         tiles, lanes = self.load_tiles(progress)
-        shapes = described_shapes(self.trace, self._shapes_in(tiles, progress), progress).sort_by("hash")
+        known = self.book.meanings
+        if known is None:
+            known = self._find_shapes(tiles, progress)
+            if not self.trace.filter:
+                self.book.meanings = known
         self.book.save()
+        shapes = described_shapes(self.trace, known.filter(np.isin(known["hash"], tiles.codes)), progress)
+        shapes = shapes.sort_by("hash")
         titles = StreamTitles(shapes)
         pid_of_process = dict(zip(shapes["process"].to_pylist(), shapes["pid"].to_pylist(), strict=True))
         stream_lanes = []
@@ -73,19 +81,17 @@ class WorkTrack(TiledTrack):
             calls_before=np.cumsum([0, *calls_in_tiles]),
         )
 
-    def _shapes_in(self, tiles: Tiles, progress: Progress) -> pa.Table:
+    def _find_shapes(self, tiles: Tiles, progress: Progress) -> pa.Table:
         """Returns a row for each code. Only tiles that bring a new shape are read: in a loop, its first steps."""
-        known = self.book.meanings
+        parts = []
+        is_found = np.zeros(len(tiles.codes), bool)
         for number, span in enumerate(tiles.spans):
-            codes, _ = tiles.tally(number)
-            if known is None or not np.isin(codes, known["hash"]).all():
-                found = self.trace.query(shapes_sql(self.trace, self.trace.rows_during(WORK, span)), progress)
-                if known is not None:
-                    found = pa.concat_tables([known, found.filter(pc.invert(pc.is_in(found["hash"], known["hash"])))])
-                known = found
-        assert known is not None
-        self.book.meanings = known
-        return known.filter(np.isin(known["hash"], tiles.codes))
+            keys = tiles.keys_of(tiles.tally(number)[0])
+            if not parts or not is_found[keys].all():
+                shapes = self.trace.query(shapes_sql(self.trace, self.trace.rows_during(WORK, span)), progress)
+                parts.append(shapes.filter(~is_found[tiles.keys_of(shapes["hash"].to_numpy())]))
+                is_found[keys] = True
+        return pa.concat_tables(parts)
 
     def read_tile(self, span: Span, progress: Progress) -> Tile:
         return self._read(span, list(TIMES), progress)
@@ -95,17 +101,7 @@ class WorkTrack(TiledTrack):
 
     def _read(self, span: Span, times: Sequence[str], progress: Progress) -> Tile:
         """The tile's `columns` are these times. Calls that start together keep the order that they have in `Work`."""
-        calls = self.trace.query(
-            f"""SELECT {shape_hash(self.trace)} AS hash, device, process, stream, {", ".join(times)}
-                FROM {self.trace.rows_during(WORK, span)}""",
-            progress,
-        )
-        codes, keys = numbered(calls["hash"])
-        # Any call of a shape tells the lane of all calls with that shape.
-        example_of_key = np.zeros(len(codes), np.int64)
-        example_of_key[keys] = every(len(keys))
-        places = calls.select(["device", "process", "stream"]).take(example_of_key)
-
+        calls, shapes, keys = self._query(span, times, progress)
         columns = pa.record_batch({name: calls[name].combine_chunks() for name in times})
         starts_ns = columns["start_ns"].to_numpy()
         if not is_sorted(starts_ns):
@@ -113,7 +109,27 @@ class WorkTrack(TiledTrack):
             columns = columns.take(order)
             keys = keys.take(order)
         events = Events(columns["start_ns"].to_numpy(), narrowed(columns["gpu_ns"].to_numpy()), keys)
-        return tile_of(span, _strips(events, places), codes, columns)
+        return tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy(), columns)
+
+    def _query(self, span: Span, times: Sequence[str], progress: Progress) -> tuple[pa.Table, pa.Table, Integers]:
+        """Returns the calls' times, the `hash` and the `_PLACE` of their shapes, and each call's row among those."""
+
+        def select(*columns: str) -> pa.Table:
+            rows = self.trace.rows_during(WORK, span)
+            return self.trace.query(f"SELECT {', '.join([*columns, *times])} FROM {rows}", progress)
+
+        all_shapes = self.book.meanings
+        if all_shapes is not None:
+            whole = self.trace.whole
+            lookup = whole.results.recall(ShapeLookup, lambda: ShapeLookup(whole, all_shapes))
+            calls = select(f"{lookup.sql} AS short_hash")
+            return calls, *lookup.find(calls["short_hash"])
+
+        calls = select(f"{shape_hash(self.trace)} AS hash", *_PLACE)
+        codes, keys = numbered(calls["hash"])
+        example_of_key = np.zeros(len(codes), np.int64)
+        example_of_key[keys] = every(len(keys))
+        return calls, calls.select(["hash", *_PLACE]).take(example_of_key), keys
 
 
 def _strips(events: Events, places: pa.Table) -> Iterator[Strip]:
@@ -132,5 +148,8 @@ def _split(events: Events, values_of_keys: pa.Table) -> Iterator[tuple[tuple[int
     distinct_rows = list(dict.fromkeys(rows))
     number_of_row = {row: number for number, row in enumerate(distinct_rows)}
     number_of_key = np.array([number_of_row[row] for row in rows], narrowest(len(distinct_rows)))
+    if len(distinct_rows) == 1:
+        yield distinct_rows[0], every(len(events))
+        return
     for number, members in groups(number_of_key.take(events.keys)):
         yield distinct_rows[number], members
