@@ -13,7 +13,7 @@ Times = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 # Work on long arrays goes in pieces of this size, which keeps temporaries small.
-PIECE = 1 << 20
+PIECE = 1 << 18
 # This many values fit into the processor's cache.
 CACHED = 1 << 15
 # The bits of an int64 without its sign.

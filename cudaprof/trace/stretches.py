@@ -1,7 +1,7 @@
 """Cuts time into stretches with about equally many rows, going only by the statistics of Parquet's row groups."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -28,11 +28,24 @@ class _RowGroup:
     rows: int
 
 
-def cut_into_stretches(trace: Trace, tables: Iterable[str], rows_in_each: int) -> list[Span]:
-    """Returns consecutive spans that cover all time. They are the same under any filter."""
+def cut_into_stretches(trace: Trace, tables: Sequence[str], rows_in_each: int) -> list[Span]:
+    """Returns consecutive spans that cover all time.
+
+    A filter leaves them as they are, except that the first and the last take in all time beyond the filter's span.
+    """
+    whole = trace.whole
+    key = (_edges_ns, *tables, rows_in_each)
+    all_edges_ns = whole.results.recall(key, lambda: _edges_ns(whole, tables, rows_in_each))
+    wanted = trace.filter.span or ALL_TIME
+    edges_ns = [edge_ns for edge_ns in all_edges_ns if wanted.start_ns < edge_ns < wanted.end_ns]
+    return [Span(*ends) for ends in pairwise([ALL_TIME.start_ns, *edges_ns, ALL_TIME.end_ns])]
+
+
+def _edges_ns(trace: Trace, tables: Sequence[str], rows_in_each: int) -> list[int]:
+    """Returns the times at which one stretch ends and the next begins."""
     groups = [group for table in tables for group in _row_groups(trace, table)]
     if not groups:
-        return [ALL_TIME]
+        return []
     firsts_ns = np.array([group.first_ns for group in groups])
     lengths_ns = np.array([group.last_ns + 1 - group.first_ns for group in groups])
     rows = np.array([group.rows for group in groups])
@@ -49,8 +62,7 @@ def cut_into_stretches(trace: Trace, tables: Iterable[str], rows_in_each: int) -
         if share >= _LEAST_SHARE or candidate_ns == end_ns:
             parts = min(max(math.floor(share), 1), _MOST_PARTS)
             edges_ns += [start_ns + (candidate_ns - start_ns) * part // parts for part in range(1, parts + 1)]
-    inner_edges_ns = sorted(set(edges_ns))[1:-1]
-    return [Span(*ends) for ends in pairwise([ALL_TIME.start_ns, *inner_edges_ns, ALL_TIME.end_ns])]
+    return sorted(set(edges_ns))[1:-1]
 
 
 def _row_groups(trace: Trace, table: str) -> Iterator[_RowGroup]:

@@ -133,6 +133,10 @@ class Trace:
         """
         return self._views.rows_during(view, During(span, by_launch))
 
+    def rows_starting_in(self, view: str, span: Span) -> str:
+        """Does what `rows_during` does, without the rows that began before the span."""
+        return self._views.rows_during(view, During(span, only_starts=True))
+
     def files_of(self, table: str) -> list[tuple[Path, int]]:
         """Returns each file of a table, and what must be added to its times to put them on the session's clock."""
         return self._views.files_of(table)

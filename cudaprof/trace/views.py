@@ -3,7 +3,7 @@
 import glob
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -49,17 +49,22 @@ class During:
 
     span: Span
     by_launch: bool = False
+    # Leaves out the rows that began before the span.
+    only_starts: bool = False
 
     def condition(self, table: StoredTable, offset_ns: int) -> str:
         """Returns SQL for a file whose times lie `offset_ns` before the session's."""
         start = LAUNCH_START.name if self.by_launch else table.start_column
         end = LAUNCH_END.name if self.by_launch else table.end_column
         from_ns = self.span.start_ns - offset_ns
+        starts_in_time = f"{start} < {self.span.end_ns - offset_ns}"
+        if self.only_starts:
+            return f"{start} >= {from_ns} AND {starts_in_time}"
         # The first test lets DuckDB skip row groups. The second drops what ends just as the span begins.
         tests = [f"{end} >= {from_ns}", f"{end} > {from_ns} OR {start} >= {from_ns}"]
         if table.rows is Rows.RANGES:
             tests = [f"{test} OR {end} IS NULL" for test in tests]  # The range was never closed.
-        return " AND ".join(f"({test})" for test in [f"{start} < {self.span.end_ns - offset_ns}", *tests])
+        return " AND ".join(f"({test})" for test in [starts_in_time, *tests])
 
 
 def _united_work(rows_of: Callable[[StoredTable], str]) -> str:
@@ -123,7 +128,7 @@ class ViewMaker:
             return f"({self._kept(table, during)})"
         # The condition on API calls reads the views of what they launched. Those too are cut to this time.
         launched = [
-            f"{other.name} AS NOT MATERIALIZED {self.rows_during(other.name, replace(during, by_launch=True))}"
+            f"{other.name} AS NOT MATERIALIZED {self.rows_during(other.name, During(during.span, by_launch=True))}"
             for other in STORED_TABLES.values()
             if other.has_launch
         ]

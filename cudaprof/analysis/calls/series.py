@@ -11,7 +11,7 @@ from cudaprof.analysis.events.work import load_work
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Times, gather
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import remembered_as_bulk
 from cudaprof.trace.trace import Trace
 
 FEWEST_BINS = 10
@@ -26,7 +26,7 @@ _BINS_BESIDE = 5
 _BINS_PER_DURATION = 50
 
 
-@remembered
+@remembered_as_bulk
 def call_peaks(trace: Trace, field: str, progress: Progress) -> Peaks:
     """Returns an index of the longest calls by `field`, which is `gpu_ns` or `cpu_ns`."""
     return Peaks(load_work(trace, progress).timed(field))

@@ -13,7 +13,7 @@ from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import gather
 from cudaprof.trace.needs import Need
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import remembered_as_bulk
 from cudaprof.trace.trace import Trace
 
 
@@ -28,7 +28,7 @@ def _columns(trace: Trace, work: Work) -> list[Column]:
     return shown
 
 
-@remembered
+@remembered_as_bulk
 def calls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Returns a row for each call. The rows are numbered as in `Work`, whose memory they share."""
     return table_of_work(trace, load_work(trace, progress), style, progress)

@@ -36,15 +36,15 @@ class Events:
 
 
 class Filling:
-    """An array of known length that is filled batch by batch, and widens to 64 bits if a value needs that."""
+    """An array of known length that is filled batch by batch, and widens if a value needs that."""
 
     def __init__(self, length: int, kind: type[np.signedinteger[Any]] = np.int32) -> None:
         self.values: NDArray[Any] = np.empty(length, kind)
         self.filled = 0
 
     def add(self, values: NDArray[Any]) -> None:
-        if not self._can_hold(values):
-            self.values = self.values.astype(np.int64)
+        while not self._can_hold(values):
+            self.values = self.values.astype(f"int{16 * self.values.itemsize}")
         self.values[self.filled : self.filled + len(values)] = values
         self.filled += len(values)
 

@@ -1,7 +1,9 @@
 """All GPU work of a trace in memory, for steps, the plots of single calls and the profiler output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +13,17 @@ from cudaprof.analysis.events.arrays import Events, Filling, keys_in
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, Labels
 from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, Mask, gather, narrowest, stable_order
+from cudaprof.trace.arrays import Integers, gather, narrowest
+from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import LATEST_NS
-from cudaprof.trace.remembering import remembered
-from cudaprof.trace.schema import KERNELS
+from cudaprof.trace.remembering import remembered, remembered_as_bulk, taking_turns
+from cudaprof.trace.schema import KERNELS, WORK_TABLES
+from cudaprof.trace.stretches import cut_into_stretches
 from cudaprof.trace.trace import Trace
 
+# From this many calls on, only one trace at a time keeps its calls in memory for later use.
+BULKY_CALLS = 2_000_000
+_CALLS_AT_ONCE = 1 << 19
 _READING = "Reading the GPU work"
 # The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
 TIMES: dict[str, type[np.int32] | type[np.int64]] = {
@@ -84,43 +91,77 @@ def labels_of_shapes(shapes: pa.RecordBatch, labels: Labels) -> Integers:
     return np.asarray(all_labels).astype(narrowest(len(labels.texts)))
 
 
-@remembered
+@remembered_as_bulk
 def load_work(trace: Trace, progress: Progress) -> Work:
     """Reads in two passes: first each call's times and a hash of its shape, then the columns of each shape."""
     progress.report(_READING)
-    count = trace.query("SELECT count(*) FROM work", progress)[0][0].as_py()
-    times = {key: Filling(count, kind) for key, kind in TIMES.items()}
-    is_known = {key: np.empty(count, bool) for key in TIMES}
+    count = count_calls(trace, progress)
+    if count >= BULKY_CALLS:
+        trace.results.make_room()
+    times = {key: _GrowingColumn(count, kind) for key, kind in TIMES.items()}
     tally = _ShapeTally()
     # For each call, the index of its shape in `tally.hashes`.
-    tallied_shapes = Filling(count)
-    for batch in trace.batches(f"SELECT {shape_hash(trace)} AS hash, {', '.join(TIMES)} FROM work", progress):
-        rows = slice(tallied_shapes.filled, tallied_shapes.filled + len(batch))
+    tallied_shapes = Filling(count, np.int16)
+    for batch in _calls_in_order(trace, count, progress):
         tallied_shapes.add(tally.add(batch))
-        for key, filling in times.items():
-            filling.add(batch[key].fill_null(0).to_numpy())
-            is_known[key][rows] = batch[key].is_valid().to_numpy(zero_copy_only=False)
-        progress.report(_READING, rows.stop / (count + 1))
+        for key, column in times.items():
+            column.add(batch[key])
+        progress.report(_READING, tallied_shapes.filled / (count + 1))
 
     shapes = _describe_shapes(trace, tally, progress)
     row_of_tallied = keys_in(shapes["hash"], tally.hashes).astype(narrowest(len(shapes)))
-    shape_of_call = gather(row_of_tallied, tallied_shapes.values)
-    # From here on, each array is let go as soon as it has been used, so that little is held twice.
-    del tallied_shapes
-
-    times["start_ns"].values[~is_known["gpu_ns"]] = LATEST_NS  # Sorts the untimed calls last.
-    order = stable_order(times["start_ns"].values)
-    arrays = {key: _ordered_array(times.pop(key).values, is_known.pop(key), order) for key in TIMES}
-    return Work(pa.record_batch(arrays), gather(shape_of_call, order), shapes)
+    arrays = {key: column.finish() for key, column in times.items()}
+    return Work(pa.record_batch(arrays), gather(row_of_tallied, tallied_shapes.values), shapes)
 
 
-def _ordered_array(values: Integers, is_known: Mask, order: Integers) -> pa.Array:
-    """Returns `values[order]` as an Arrow array. Unknown values are null, but stay in the buffer for `Work.timed`."""
-    values = gather(values, order)
-    validity = None
-    if not is_known.all():
-        validity = pa.py_buffer(np.packbits(gather(is_known, order), bitorder="little"))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
+@remembered
+def count_calls(trace: Trace, progress: Progress) -> int:
+    return int(trace.query("SELECT count(*) FROM work", progress)[0][0].as_py())
+
+
+def alone_in_memory(trace: Trace, progress: Progress) -> AbstractContextManager[object]:
+    """Surrounds an analysis of all calls. If they are many, it waits until no other such analysis runs."""
+    if count_calls(trace, progress) < BULKY_CALLS:
+        return nullcontext()
+    return taking_turns(progress)
+
+
+def _calls_in_order(trace: Trace, count: int, progress: Progress) -> Iterator[pa.RecordBatch]:
+    """Yields all `count` calls, untimed ones last. Sorting stretch by stretch spares a second copy of them."""
+    columns = f"{shape_hash(trace)} AS hash, {', '.join(TIMES)}"
+    for span in cut_into_stretches(trace, WORK_TABLES, _CALLS_AT_ONCE):
+        rows = trace.rows_starting_in(WORK, span)
+        calls = trace.query(f"SELECT {columns} FROM {rows} WHERE end_ns IS NOT NULL", progress)
+        count -= len(calls)
+        yield from in_order_of_starts(calls).to_batches()
+    if count:
+        yield from trace.batches(f"SELECT {columns} FROM work WHERE gpu_ns IS NULL", progress)
+
+
+def in_order_of_starts(calls: pa.Table) -> pa.Table:
+    """Sorts timed calls. Those that start together keep their order, so that every view numbers them alike."""
+    # This kind of sort is quick on a few runs that are each in order, as the tables of kernels and copies are.
+    return calls.take(np.argsort(calls["start_ns"].to_numpy(), kind="stable"))
+
+
+class _GrowingColumn:
+    """A column of times while it is being read. Unknown values are null, and 0 in the buffer for `Work.timed`."""
+
+    def __init__(self, count: int, kind: type[np.signedinteger[Any]]) -> None:
+        self._values = Filling(count, kind)
+        self._is_unknown = np.zeros(count, bool)  # Pages that stay zero take no memory.
+
+    def add(self, values: pa.Array) -> None:
+        if values.null_count:
+            self._is_unknown[self._values.filled :][: len(values)] = values.is_null()
+        self._values.add(values.fill_null(0).to_numpy())
+
+    def finish(self) -> pa.Array:
+        values = self._values.values
+        validity = None
+        if self._is_unknown.any():
+            validity = pa.py_buffer(~np.packbits(self._is_unknown, bitorder="little"))
+        return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)])
 
 
 class _ShapeTally:

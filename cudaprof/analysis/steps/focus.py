@@ -18,7 +18,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.needs import Need
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import remembered_as_bulk
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS
 from cudaprof.trace.trace import Trace
 
@@ -126,7 +126,7 @@ def launch_times(work: Work) -> Times:
     return times
 
 
-@remembered
+@remembered_as_bulk
 def find_focus(trace: Trace, progress: Progress) -> Focus | None:
     """Chooses the process and device to follow, or returns None if no work has timestamps.
 

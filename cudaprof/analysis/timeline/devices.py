@@ -5,6 +5,7 @@ is the index of its shape.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, every, groups
+from cudaprof.trace.declaration import STACK
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
@@ -155,7 +157,10 @@ class GpuWork(WorkTrack):
         launched_ns = self.launched_ns(item)
         if launched_ns is not None:
             facts.insert(_FACTS_OF_TIME, ("Since launch", duration(item.span.start_ns - launched_ns)))
-        return Details(name, facts, Target(self.kind, {"name": name}, self.call_of(item)))
+        target = Target(self.kind, {"name": name}, self.call_of(item))
+        if self.trace.has(STACK.name):
+            target = replace(target, stack_ids=frozenset({self.shapes[STACK.name][item.key].as_py()}))
+        return Details(name, facts, target)
 
     def launched_ns(self, item: Item) -> int | None:
         """Returns when the call that launched this work began, if that is known."""

@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
 
 from cudaprof.analysis.timeline.lanes import Lane, lanes_of
 from cudaprof.analysis.timeline.sketchbook import Sketchbook, sketchbook
@@ -48,20 +47,13 @@ class TiledTrack(Track):
 
     def load_tiles(self, progress: Progress) -> tuple[Tiles, list[Lane]]:
         """Returns the tiles and their lanes. Call `book.save` afterwards, to store the sketches that this has made."""
-        spans = self._spans()
+        spans = cut_into_stretches(self.trace, self.tiled_by, EVENTS_IN_TILE)
         if len(spans) < _FEWEST_TILES:
             tile = self.read_tile(ALL_TIME, progress)
             only_tile = OneTile(tile)
             return only_tile, lanes_of(only_tile, tile.rows)
         tiles = SketchedTiles(self._sketches(spans, progress), self._reader())
         return tiles, lanes_of(tiles, tiles.rows())
-
-    def _spans(self) -> list[Span]:
-        """Returns the spans of the tiles. The first and the last take in all time beyond the filter's span."""
-        wanted = self.trace.filter.span or ALL_TIME
-        stretches = cut_into_stretches(self.trace, self.tiled_by, EVENTS_IN_TILE)
-        edges_ns = [span.start_ns for span in stretches if wanted.start_ns < span.start_ns < wanted.end_ns]
-        return [Span(*ends) for ends in pairwise([ALL_TIME.start_ns, *edges_ns, ALL_TIME.end_ns])]
 
     def _sketches(self, spans: Sequence[Span], progress: Progress) -> list[Sketch]:
         known = self.book.sketches

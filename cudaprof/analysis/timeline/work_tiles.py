@@ -8,7 +8,14 @@ import pyarrow as pa
 
 from cudaprof.analysis.events.arrays import Events, narrowed, numbered
 from cudaprof.analysis.events.rows import stack, union
-from cudaprof.analysis.events.work import TIMES, described_shapes, shape_columns, shape_hash, shapes_sql
+from cudaprof.analysis.events.work import (
+    TIMES,
+    described_shapes,
+    in_order_of_starts,
+    shape_columns,
+    shape_hash,
+    shapes_sql,
+)
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section, Strip, tile_of
 from cudaprof.analysis.timeline.shape_lookup import ShapeLookup
 from cudaprof.analysis.timeline.sketchbook import Sketchbook, sketchbook
@@ -16,7 +23,7 @@ from cudaprof.analysis.timeline.streams import StreamTitles
 from cudaprof.analysis.timeline.tiles import Tile, Tiles
 from cudaprof.analysis.timeline.tiling import TiledTrack
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Indices, Integers, every, groups, is_sorted, narrowest
+from cudaprof.trace.arrays import Indices, Integers, every, groups, narrowest
 from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import Span
 from cudaprof.trace.schema import WORK_TABLES
@@ -102,12 +109,9 @@ class WorkTrack(TiledTrack):
     def _read(self, span: Span, times: Sequence[str], progress: Progress) -> Tile:
         """The tile's `columns` are these times. Calls that start together keep the order that they have in `Work`."""
         calls, shapes, keys = self._query(span, times, progress)
+        calls = in_order_of_starts(calls.select(times).append_column("key", [keys]))
         columns = pa.record_batch({name: calls[name].combine_chunks() for name in times})
-        starts_ns = columns["start_ns"].to_numpy()
-        if not is_sorted(starts_ns):
-            order = np.argsort(starts_ns, kind="stable")  # Quick, since each table is nearly in order.
-            columns = columns.take(order)
-            keys = keys.take(order)
+        keys = calls["key"].to_numpy()
         events = Events(columns["start_ns"].to_numpy(), narrowed(columns["gpu_ns"].to_numpy()), keys)
         return tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy(), columns)
 

@@ -86,8 +86,8 @@ class CodePane(PaneAboveSource):
         self.panel.point_at(target)
 
     def _with_stack(self, target: Target) -> Target:
-        """Adds the stack of a single call. The view that listed the call has loaded the work already."""
-        if target.index is None or not self.subject:
+        """Adds the stack of a single call. The timeline gives it, and any other view has loaded the work already."""
+        if target.index is None or target.stack_ids or not self.subject or not self.subject.trace.has("stack_id"):
             return target
         work = load_work(self.subject.trace, Progress())
         shape = int(work.shape_of_call[target.index])  # Calls that agree in all but their times share a *shape*.
