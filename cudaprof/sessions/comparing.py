@@ -12,6 +12,7 @@ from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import Measurement, measure
 from cudaprof.analysis.compare.spellings import respelled, without_sizes
 from cudaprof.analysis.compare.step_sizes import missed_range
+from cudaprof.analysis.events.work import alone_in_memory
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
@@ -61,7 +62,8 @@ def measure_session(
             pids = _pids(trace)
             if process_place < len(pids):
                 wanted = replace(wanted, pid=pids[process_place])
-        runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
+        with alone_in_memory(trace.whole, progress):
+            runs.append(measure(trace, wanted, criteria.style, criteria.step_range, progress))
     return _side(session, runs)
 
 

@@ -1,7 +1,16 @@
 """Drives the real window on a large stored session, and prints how long the user waits. Needs an X display.
 
 cudaprof import big.sqlite -p big.cpj
+python tests/benchmarks/repeat.py big.cpj big.cpj --times 1  # A second session, to compare with.
 xvfb-run -s "-screen 0 1920x1080x24" python tests/benchmarks/window.py big.cpj
+
+Each part runs in a process of its own, so that its peak memory is its own:
+
+starts    the wait for the overview, and for the timeline if that is opened at once
+timeline  the timeline, while the overview finds steps and findings: moving, searching and following links
+filters   each kind of filter, in the timeline and in the overview
+compare   the overview and the timeline, and then a comparison with the session before
+explore   every other view. Those of single calls hold all calls, so leave this out for 100 million kernels.
 """
 
 import argparse
@@ -16,6 +25,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
+PARTS = ["starts", "timeline", "filters", "compare", "explore"]
 STARTS = 5
 ROUNDS_AT_EACH_SCALE = 10
 NOTCH = 120
@@ -96,15 +106,30 @@ class Driver:
         self.application.sync()
 
     def step(self, title, act):
-        """Times an action until the window is at rest. If the action returns a text, that stands for the time."""
+        """Times an action until its view is shown, and until the window is at rest.
+
+        If the action returns a text, that stands for the times.
+        """
         self.beat()
         self.stalls = []
         began = time.perf_counter()
+        began_cpu_s = time.process_time()
         note = act()
-        self.wait(lambda: self.window.tasks.idle and self.window.view.pane.ready)
+        self.wait(self.is_shown)
+        shown = f"{time.perf_counter() - began:5.2f} s (CPU {time.process_time() - began_cpu_s:5.2f} s)"
+        self.wait(lambda: self.window.tasks.idle and self.is_shown())
         stall_ms = self.longest_stall_ms()
-        took = note if isinstance(note, str) else f"{time.perf_counter() - began:5.2f} s"
-        print(f"{title:42} {took}   longest stall {stall_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
+        took = note if isinstance(note, str) else f"{shown}, at rest {time.perf_counter() - began:5.2f} s"
+        print(f"{title:36} {took}   longest stall {stall_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
+
+    def is_shown(self):
+        """Tells whether the view in front is built, and obeys the filter that was last set."""
+        view = self.window.view
+        return view and view.pane.ready and view.pane.subject.trace.filter == view.filter_bar.filter
+
+    def report(self):
+        print(f"Longest stall {self.worst_ms:.0f} ms ({self.worst_whole_ms:.0f} ms with the machine's own pauses)")
+        print(f"Peak memory {peak_gb():.2f} GB\n", flush=True)
 
     def open(self, key):
         self.step(f"Open {key}", self.window.actions_by_id[f"view.{key}"].trigger)
@@ -130,6 +155,8 @@ class Driver:
         scales = []
         while pane.place.width > pane.place.domain.least_width * 1.01:
             scales.append([self.turn_wheel(*turn) for _ in range(ROUNDS_AT_EACH_SCALE) for turn in TURNS])
+            # The same frames must be quick once the events in view have been read.
+            self.wait(lambda: self.window.tasks.idle and not pane.figure.wanted_detail())
         slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)
         all_frames = [frame for frames in scales for frame in frames]
         median = statistics.median(all_frames)
@@ -146,11 +173,36 @@ def peak_gb():
 
 def first_screen(source):
     driver = Driver(source)
-    driver.wait(lambda: driver.window.view and driver.window.view.pane.ready)
+    driver.wait(driver.is_shown)
     return driver
 
 
-def explore(source):
+def start_once(source):
+    """Prints the times at which the overview and then the timeline are on the screen."""
+    driver = first_screen(source)
+    overview_s = time.time()
+    driver.window.actions_by_id["view.timeline"].trigger()
+    driver.wait(driver.is_shown)
+    print(overview_s, time.time(), flush=True)
+    driver.window.close()
+
+
+def time_starts(source):
+    waits_s = []
+    for _ in range(STARTS):
+        began_s = time.time()
+        shown = subprocess.check_output([sys.executable, __file__, source, "--only", "one-start"])
+        waits_s.append([float(shown_s) - began_s for shown_s in shown.split()])
+    overview_s, timeline_s = zip(*waits_s, strict=True)
+    for title, seconds in {
+        "First screen, from the start of Python": overview_s,
+        "Timeline, from the start of Python": timeline_s,
+        "Timeline, from the click on its tab": [timeline - overview for overview, timeline in waits_s],
+    }.items():
+        print(f"{title}: {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})", flush=True)
+
+
+def drive(source, visit):
     with ExitStack() as stack:
         witnesses = []
         for core in os.sched_getaffinity(0):
@@ -158,22 +210,76 @@ def explore(source):
             witnesses.append(stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE)))
             os.set_blocking(witnesses[-1].stdout.fileno(), False)
             stack.callback(witnesses[-1].kill)
-        visit_every_view(source, witnesses)
+        driver = first_screen(source)
+        driver.witnesses = witnesses
+        window = driver.window
+        print(window.view.header.totals.text(), f"at {window.width()}x{window.height()}")
+        print(f"Opening the session: longest stall {driver.longest_stall_ms():.0f} ms")
+        visit(driver)
+        driver.report()
+        window.close()
 
 
-def visit_every_view(source, witnesses):
+def use_the_timeline(driver):
+    driver.open("timeline")
+    pane = driver.window.view.pane
+    driver.step("  pan and zoom", driver.sweep)
+    driver.step("  search", lambda: (pane.words.setText("gemm"), pane.step()))
+    driver.step("  follow the launch arrow", driver.window.actions_by_id["launch"].trigger)
+    driver.step("  follow it back", driver.window.actions_by_id["launch"].trigger)
+    driver.step("  show all", pane.navigation.show_all)
+    driver.step("  click an event from afar", partial(click_first_stream, pane))
+
+
+def click_first_stream(pane):
+    from PySide6.QtCore import Qt
+
+    from cudaprof.analysis.timeline.devices import GpuWork
+
+    lane = pane.figure.timeline.track(GpuWork).lanes[0]
+    pane.view.click(pane.figure.row_rect(lane, 0).center(), Qt.MouseButton.LeftButton)
+
+
+def apply_filters(driver):
+    from cudaprof.analysis.events.extent import extent
+    from cudaprof.system.progress import Progress
+    from cudaprof.trace.filter import Span
+    from cudaprof.trace.schema import WORK_TABLES
+
+    view = driver.window.view
+    work = extent(view.subject.trace, WORK_TABLES, Progress())
+    filters = {
+        "name": {"name": "gemm"},
+        "stream": {"stream": view.subject.trace.query("SELECT stream FROM kernels LIMIT 1")[0][0].as_py()},
+        "time": {"span": Span(work.start_ns + work.duration_ns // 4, work.end_ns - work.duration_ns // 4)},
+        "NVTX range": {"nvtx_range": "backward"},
+    }
+    for key in ("timeline", "overview"):
+        driver.open(key)
+        for title, conditions in filters.items():
+            driver.step(f"  filter by {title}", partial(view.filter_bar.narrow, **conditions))
+            driver.step("  undo the filter", driver.window.actions_by_id["undo"].trigger)
+
+
+def compare_sessions(driver):
+    from cudaprof.gui.session.destinations import COMPARISON
+
+    if len(driver.window.view.entry.file.read().sessions) < 2:
+        print("The project has no second session to compare with.")
+        return
+    driver.open("timeline")
+    driver.open(COMPARISON)
+    print(driver.window.view.comparison.headline.text())
+    driver.open("aligned")
+
+
+def visit_every_view(driver):
     from cudaprof.results.table import Order
 
-    driver = first_screen(source)
-    driver.witnesses = witnesses
-    window = driver.window
-    actions = window.actions_by_id
-    view = window.view
-    print(f"Opening the session: longest stall {driver.longest_stall_ms():.0f} ms")
+    actions = driver.window.actions_by_id
+    view = driver.window.view
     driver.step("Find the steps and findings", lambda: None)
-    print(view.header.totals.text(), f"at {window.width()}x{window.height()}")
     for key, options in (
-        ("timeline", {}),
         ("height-plot", {}),
         ("height-plot", {"cpu": True}),
         ("width-plot", {}),
@@ -204,37 +310,35 @@ def visit_every_view(source, witnesses):
     driver.step("  choose a row", lambda: view.pane.view.selectRow(5_000_000 % len(view.pane.table)))
     driver.step("  show it in the timeline", actions["to-timeline"].trigger)
     driver.step("  follow its launch arrow", actions["launch"].trigger)
-    driver.step("  search", lambda: (view.pane.words.setText("gemm"), view.pane.step()))
-    driver.step("  filter by name", lambda: view.filter_bar.narrow(name="gemm"))
-    driver.step("  undo the filter", actions["undo"].trigger)
-    driver.open("overview")
-    driver.step("  filter by NVTX range", lambda: view.filter_bar.narrow(nvtx_range="backward"))
-    print(f"Longest stall {driver.worst_ms:.0f} ms ({driver.worst_whole_ms:.0f} ms with the machine's own pauses)")
-    print(f"Peak memory {peak_gb():.2f} GB")
-    window.close()
+
+
+VISITS = {
+    "timeline": use_the_timeline,
+    "filters": apply_filters,
+    "compare": compare_sessions,
+    "explore": visit_every_view,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source")
-    parser.add_argument("--only", choices=["starts", "explore", "one-start"])
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "one-start"], default=PARTS)
     options = parser.parse_args()
+    if len(options.only) > 1:
+        for part in options.only:
+            subprocess.run([sys.executable, __file__, options.source, "--only", part], check=True)
+        return
+    (part,) = options.only
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_CONFIG_HOME"] = folder
-        if options.only == "one-start":
-            driver = first_screen(options.source)
-            print(time.time(), flush=True)
-            driver.window.close()
-        if options.only in (None, "starts"):
-            waits = []
-            for _ in range(STARTS):
-                began = time.time()
-                command = [sys.executable, __file__, options.source, "--only", "one-start"]
-                waits.append(float(subprocess.check_output(command)) - began)
-            spread = f"({min(waits):.2f} to {max(waits):.2f})"
-            print(f"First screen, from the start of Python: {statistics.median(waits):.2f} s {spread}", flush=True)
-        if options.only in (None, "explore"):
-            explore(options.source)
+        # The window would otherwise come back to the tab and the filter of the last run.
+        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_DATA_HOME"] = folder
+        if part == "one-start":
+            start_once(options.source)
+        elif part == "starts":
+            time_starts(options.source)
+        else:
+            drive(options.source, VISITS[part])
 
 
 if __name__ == "__main__":

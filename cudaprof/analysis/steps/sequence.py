@@ -20,6 +20,7 @@ from cudaprof.trace.trace import Trace
 _CALLBACK_CALLS = r"^cu(da)?(LaunchHostFunc|StreamAddCallback)"
 # Work that is done sooner than this may well be done before the next launch of a host that does not wait.
 _LEAST_AWAITED_NS = 100_000
+_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -122,25 +123,38 @@ class Sequence:
         return np.asarray(places[(done - called >= _LEAST_AWAITED_NS) & (self.launches[places + 1] >= done)])
 
     @cached_property
-    def _kernel_ns_before(self) -> Times:
-        """For each place and for the end, the total time of the kernels before it."""
-        is_kernel = self.focus.shapes_of("kernel")
+    def _kernel_ns_before_blocks(self) -> Times:
+        """The total time of the kernels before every `_BLOCK`th place. One for each place would take much memory."""
+        sums_ns = [np.zeros(1, np.int64)]
+        for part in pieces(len(self)):
+            sums_ns.append(np.add.reduceat(self._kernel_ns_at(part), np.arange(0, part.stop - part.start, _BLOCK)))
+        return np.cumsum(np.concatenate(sums_ns))
+
+    def _kernel_ns_at(self, places: Integers | slice) -> Times:
+        """Returns the time of the call at each place, or 0 if it is no kernel."""
         events = self.focus.events
-        before = np.zeros(len(self) + 1, np.int64)
-        for part in pieces(len(self)):  # A sum over all at once would hold the UI thread up.
-            calls = self.calls[part]
-            durations = np.where(is_kernel[events.keys[calls]], events.durations[calls], 0)
-            before[1:][part] = before[part.start] + np.cumsum(durations, dtype=np.int64)
-        return before
+        calls = self.calls[places]
+        return np.where(self._is_kernel[events.keys[calls]], events.durations[calls], 0).astype(np.int64)
+
+    @cached_property
+    def _is_kernel(self) -> Mask:
+        return self.focus.shapes_of("kernel")
+
+    def _kernel_ns_before(self, places: Integers) -> int:
+        """Returns the total time of the kernels before a place, summed over these places."""
+        total_ns = self._kernel_ns_before_blocks[places // _BLOCK].sum()
+        for offset in range(_BLOCK - 1):
+            later = places[places % _BLOCK > offset]
+            total_ns += self._kernel_ns_at(later - later % _BLOCK + offset).sum()
+        return int(total_ns)
 
     def kernel_ns(self, region: Region) -> int:
-        return int(self._kernel_ns_before[region.stop] - self._kernel_ns_before[region.start])
+        return self._kernel_ns_before(np.array([region.stop])) - self._kernel_ns_before(np.array([region.start]))
 
     def kernel_ns_launched(self, opens: Times, closes: Times) -> int:
         """Returns the total time of the kernels launched from any `opens[i]` until before `closes[i]`."""
-        before_opens = self._kernel_ns_before[np.searchsorted(self.launches, opens)]
-        before_closes = self._kernel_ns_before[np.searchsorted(self.launches, closes)]
-        return int(np.sum(before_closes - before_opens))
+        before_opens_ns = self._kernel_ns_before(np.searchsorted(self.launches, opens))
+        return self._kernel_ns_before(np.searchsorted(self.launches, closes)) - before_opens_ns
 
     def region_between(self, open_ns: int, close_ns: int) -> Region:
         start, stop = np.searchsorted(self.launches, [open_ns, close_ns]).tolist()

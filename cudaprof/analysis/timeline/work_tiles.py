@@ -90,7 +90,7 @@ class WorkTrack(TiledTrack):
 
     def _find_shapes(self, tiles: Tiles, progress: Progress) -> pa.Table:
         """Returns a row for each code. Only tiles that bring a new shape are read: in a loop, its first steps."""
-        parts = []
+        parts: list[pa.Table] = []
         is_found = np.zeros(len(tiles.codes), bool)
         for number, span in enumerate(tiles.spans):
             keys = tiles.keys_of(tiles.tally(number)[0])

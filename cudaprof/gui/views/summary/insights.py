@@ -1,15 +1,17 @@
 """The part of the overview that takes longer to work out: the steady state, the steps and the findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from PySide6.QtCore import QRectF
 
 from cudaprof.analysis.events.labels import shown_names
+from cudaprof.analysis.events.work import alone_in_memory, count_calls
 from cudaprof.analysis.findings.finding import Finding
 from cudaprof.analysis.findings.ranking import assess, findings
 from cudaprof.analysis.steps.phases import NO_STEPS, find_phases
+from cudaprof.analysis.summary.leading_part import leading_part
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import theme
@@ -20,7 +22,7 @@ from cudaprof.gui.views.summary.steady_state import SteadyStateBar
 from cudaprof.gui.views.summary.step_chart import StepChart
 from cudaprof.reports.steps import quoted_line, stake
 from cudaprof.results.name_styles import NameStyle
-from cudaprof.results.units import one_line
+from cudaprof.results.units import duration, one_line
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
@@ -28,6 +30,7 @@ from cudaprof.trace.trace import Trace
 LINK = "Show in timeline"
 SOURCE_LINK = "Show source"
 FILTERED = "Steps and findings need all of a device's work. Clear the filter's name, stream and NVTX range."
+PARTIAL = "Steps and findings are of the first {calls:,} calls, up to {end}. Filter by time for a later part."
 _GAP_PX = 8
 _BELOW_HEADING_PX = 4
 _INDENT_PX = 10
@@ -54,6 +57,17 @@ class Insights:
         hides_some_work = trace.filter != trace.filter.coarse
         if hides_some_work:
             return cls(notes=[FILTERED])
+        part = leading_part(trace, progress)
+        with alone_in_memory(part, progress):
+            insights = cls._of_all(part, style, progress)
+        if part is trace:
+            return insights
+        assert part.filter.span
+        note = PARTIAL.format(calls=count_calls(part, progress), end=duration(part.filter.span.end_ns))
+        return replace(insights, notes=[note, *insights.notes])
+
+    @classmethod
+    def _of_all(cls, trace: Trace, style: NameStyle, progress: Progress) -> Self:
         names = shown_names(trace, style)
         step_range = None  # No NVTX range is named as the step, so the loop is looked for.
         if Need.TIMESTAMPS not in trace.offers:

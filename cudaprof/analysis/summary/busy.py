@@ -1,0 +1,76 @@
+"""How long each device was busy. The work is read stretch by stretch, so a run of any length fits in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from cudaprof.analysis.ranks.clocks import covering
+from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import Times
+from cudaprof.trace.filter import Span
+from cudaprof.trace.schema import KERNELS, WORK_TABLES
+from cudaprof.trace.stretches import cut_into_stretches
+from cudaprof.trace.trace import Trace
+
+# Stands for the number of a device that is not known.
+NO_DEVICE = -1
+CALLS_AT_ONCE = 1 << 20
+_SELECT = f"SELECT coalesce(device, {NO_DEVICE}) AS device, start_ns, end_ns"
+
+
+@dataclass
+class Busy:
+    """The time in which a device ran a kernel, and that in which it ran any work. Overlap counts once."""
+
+    kernel_ns: int = 0
+    any_ns: int = 0
+    # From its first work to its last. It is None if the times of all its work were lost.
+    span: Span | None = None
+
+
+def busy_times(trace: Trace, within: Mapping[int, Span], progress: Progress) -> dict[int, Busy]:
+    """Returns an entry for each device that has work. Only its time `within` its span there counts."""
+    busy: dict[int, Busy] = defaultdict(Busy)
+    for stretch in cut_into_stretches(trace, WORK_TABLES, CALLS_AT_ONCE):
+        intervals = defaultdict(list)
+        for table in WORK_TABLES:
+            work = trace.query(f"{_SELECT} FROM {trace.rows_during(table, stretch)}", progress)
+            for device, starts_ns, ends_ns in _by_device(work):
+                cut = [_cut(_cut(times_ns, stretch), within[device]) for times_ns in (starts_ns, ends_ns)]
+                intervals[device].append(cut)
+                if table == KERNELS.name:
+                    busy[device].kernel_ns += _covered_ns(*cut)
+        for device, parts in intervals.items():
+            starts_ns, ends_ns = (np.concatenate(times_ns) for times_ns in zip(*parts, strict=True))
+            busy[device].any_ns += _covered_ns(starts_ns, ends_ns)
+            span = Span(int(starts_ns[0]), int(ends_ns[-1]))
+            busy[device].span = covering([span, busy[device].span or span])
+
+    untimed = trace.query(f"SELECT DISTINCT coalesce(device, {NO_DEVICE}) FROM work WHERE end_ns IS NULL", progress)
+    return {device: busy[device] for device in [*busy, *untimed[0].to_pylist()]}
+
+
+def _by_device(work: pa.Table) -> Iterator[tuple[int, Times, Times]]:
+    """Yields each device with the starts and the ends of its work."""
+    devices, starts_ns, ends_ns = (column.to_numpy() for column in work.columns)
+    distinct_devices = work["device"].unique().to_pylist()
+    for device in distinct_devices:
+        rows = slice(None) if len(distinct_devices) == 1 else devices == device
+        yield device, starts_ns[rows], ends_ns[rows]
+
+
+def _cut(times_ns: Times, span: Span) -> Times:
+    return times_ns.clip(span.start_ns, span.end_ns)
+
+
+def _covered_ns(starts_ns: Times, ends_ns: Times) -> int:
+    """Returns the time that any interval covers, and leaves both arrays sorted."""
+    # Which start goes with which end changes nothing that is covered, so both may be sorted in place.
+    starts_ns.sort(kind="stable")  # Quickest on what is nearly sorted.
+    ends_ns.sort(kind="stable")
+    # The gaps are then where a start comes after the end before it.
+    gaps_ns = np.maximum(starts_ns[1:] - ends_ns[:-1], 0).sum()
+    return int(ends_ns[-1] - starts_ns[0] - gaps_ns)
