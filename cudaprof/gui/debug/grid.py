@@ -42,14 +42,12 @@ CellLooks = Callable[[int, int], Look]
 
 def changed_colour() -> QColor:
     """Returns the colour of a value that has just changed."""
-    if theme.is_dark():
-        return theme.ERROR.lighter(135)
-    return theme.ERROR.darker(110)
+    return theme.shades().error_text
 
 
 def focus_tint() -> QColor:
     """Returns the background of the row that is in the debugger's focus."""
-    return theme.with_alpha(theme.ACCENT, 0.25)
+    return theme.shades().selection
 
 
 def is_copying(event: QEvent) -> bool:
