@@ -40,16 +40,20 @@ class Item(QTreeWidgetItem):
         super().__init__()
         self.path = path
         self.is_changed = False
-        self._shown: object = None
+        self._shown: tuple[Value, Radix, bool, bool] | None = None
 
     def show_value(self, value: Value, radix: Radix, is_changed: bool, holds_change: bool) -> None:
         """Shows a value. The text is marked if the value has changed, and the name if one of its members has."""
         wanted = (value, radix, is_changed, holds_change)
-        if wanted == self._shown:
-            return
-        self._shown = wanted
-        self.is_changed = is_changed
+        if wanted != self._shown:
+            self._shown = wanted
+            self.is_changed = is_changed
+            self.fill_cells()
 
+    def fill_cells(self) -> None:
+        """Writes the value into the cells, in the colours of the present scheme."""
+        assert self._shown
+        value, radix, is_changed, holds_change = self._shown
         muted = QApplication.palette().placeholderText()
         marked = QBrush(changed_colour())
         value_brush = QBrush()
@@ -163,6 +167,13 @@ class ValueTree(QTreeWidget):
 
     def event(self, event: QEvent) -> bool:
         return claim_copy_key(event) or super().event(event)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        is_set_up = hasattr(self, "items_by_path")  # Qt sends events from its constructor too.
+        if is_set_up and event.type() == QEvent.Type.PaletteChange:
+            for item in self.items_by_path.values():
+                item.fill_cells()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         item = self.currentItem()

@@ -39,9 +39,10 @@ class ColumnChooser(QFrame):
     def open_at(self, top_right: QPoint) -> None:
         """Shows the popup with its corner at this point of the screen, or as near to it as the screen allows."""
         self.list.ensurePolished()  # The style sheet adds to the size of the rows.
+        self.list.doItemsLayout()
         height_px = self.list.sizeHintForRow(0) * min(len(self._items), _MOST_ROWS_IN_VIEW)
         self.list.setFixedSize(self.list.sizeHintForColumn(0) + _SPARE_WIDTH_PX, height_px)
-        self.adjustSize()
+        self.resize(self.sizeHint())
         screen = self.screen().availableGeometry()
         left = max(top_right.x() - self.width(), screen.left())
         top = min(top_right.y(), screen.bottom() - self.height())

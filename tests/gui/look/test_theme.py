@@ -6,6 +6,9 @@ from PySide6.QtGui import QColor
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QPushButton, QTabBar, QVBoxLayout, QWidget
 
+from cudaprof.debugger.radix import Radix
+from cudaprof.debugger.values import Value
+from cudaprof.gui.debug.value_tree import ValueTree
 from cudaprof.gui.look import design, theme
 from cudaprof.resources import RESOURCES
 
@@ -62,6 +65,16 @@ def test_text_keeps_its_colours_in_docks_and_bars(open_window):
         label.ensurePolished()
         assert label.palette().windowText().color() == design.LIGHT.text
         assert label.palette().placeholderText().color() == design.LIGHT.muted_text
+
+
+def test_a_changed_value_follows_a_change_of_scheme(themed, qtbot):
+    tree = ValueTree(columns=3)
+    qtbot.addWidget(tree)
+    tree.show()
+    tree.show_values([Value("i", "1")], "a stop", Radix.DECIMAL, changed=[("i",)])
+    theme.apply(theme.Scheme.DARK)
+    themed.processEvents()
+    assert tree.topLevelItem(0).foreground(1).color() == design.DARK.error_text
 
 
 def tab_bar():
