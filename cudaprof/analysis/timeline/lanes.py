@@ -31,6 +31,8 @@ class EventKind(Enum):
     UNTIMED = "untimed"
     LOSS = "loss"
     SAMPLE = "sample"
+    # A range or a module, where the GPU ran its work.
+    PROJECTED = "projected"
     # The GPU work that some of the program's code launched.
     CODE = "code"
 

@@ -53,6 +53,7 @@ class Timeline:
 
     def __init__(self, tracks: Sequence[Track], titles: dict[GroupKey, str]) -> None:
         self.tracks = tracks
+        self._titles = titles
         self.track_of = {lane: track for track in tracks for lane in track.lanes}
         lanes_of_group = defaultdict(list)
         for lane in self.track_of:
@@ -80,6 +81,10 @@ class Timeline:
             return lane.comes_last, in_background, has_thread, lane.thread or 0, self.track_of[lane].position
 
         return sorted(lanes, key=order)
+
+    def joined(self, tracks: Sequence[Track]) -> "Timeline":
+        """Returns a timeline with these loaded tracks too."""
+        return Timeline([*self.tracks, *tracks], self._titles)
 
     def track(self, declared: type[SomeTrack]) -> SomeTrack:
         """Returns the loaded track of this class."""

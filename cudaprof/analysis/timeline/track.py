@@ -36,6 +36,7 @@ class Palette(Enum):
     KERNELS = auto()  # Each name has the colour that it has in every other view.
     CALLS = auto()
     PALE = auto()
+    PASSES = auto()
     LOAD = auto()
     LOST = auto()
     VALUES = auto()
