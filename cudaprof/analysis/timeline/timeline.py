@@ -11,7 +11,7 @@ import numpy as np
 
 from cudaprof.analysis.timeline.activities import Activities
 from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, UntimedWork
-from cudaprof.analysis.timeline.lanes import Group, GroupKey, Item, Lane, Section, span_of
+from cudaprof.analysis.timeline.lanes import EventKind, Group, GroupKey, Item, Lane, Section, span_of
 from cudaprof.analysis.timeline.losses import Loss, LostData
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.threads import ApiCalls, Ranges
@@ -91,14 +91,19 @@ class Timeline:
         return next(track for track in self.tracks if isinstance(track, declared))
 
     @property
+    def _recorded_lanes(self) -> list[Lane]:
+        """The lanes without the projected ones, which may be empty or reach beyond the filter's span."""
+        return [lane for lane in self.lanes if self.track_of[lane].kind is not EventKind.PROJECTED]
+
+    @property
     def extent(self) -> Span | None:
         """The time from the first event to the last, or None if there are none."""
-        return span_of(self.lanes)
+        return span_of(self._recorded_lanes)
 
     @property
     def gpu_extent(self) -> Span | None:
         """The time from the first work on any GPU to the last, or None if there is none."""
-        gpu_lanes = [lane for lane in self.lanes if lane.group.section in (Section.DEVICE, Section.GRAPHICS)]
+        gpu_lanes = [lane for lane in self._recorded_lanes if lane.group.section in (Section.DEVICE, Section.GRAPHICS)]
         return span_of(lane for lane in gpu_lanes if self.track_of[lane].form is Form.BARS)
 
     @property

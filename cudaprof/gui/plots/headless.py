@@ -95,6 +95,7 @@ def _write(figure: Figure, look: Look, size: tuple[int, int] | None, path: Path,
     """Writes the picture, and returns whether all its rows fit."""
     view = view_of(figure, look, Place(figure.domain))
     try:
+        view.stands_alone = True
         view.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
         view.setFrameShape(QFrame.Shape.NoFrame)
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -35,6 +35,10 @@ class Look:
     def shade(self) -> QColor:
         return self.mixed(0.05)
 
+    @property
+    def is_dark(self) -> bool:
+        return qGray(self.background.rgb()) < _MID_GREY
+
     def mixed(self, ink_share: float) -> QColor:
         """Returns the opaque colour that lies this share of the way from the background to the ink."""
         channels = []

@@ -1,9 +1,9 @@
 """Where the user is in a plot, and how commands move there. Nothing here imports pyqtgraph."""
 
-from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass
 from typing import Protocol, Self
 
+from cudaprof.gui.plots.markup import Markup
 from cudaprof.gui.state.history import History
 
 # The start and the end of a part of an axis.
@@ -84,8 +84,9 @@ class Place:
         self.domain = domain or Domain((0, 1), least_width=1)
         self.history = History(self.domain.home_zoom)
         self.scroll_px = 0
-        # The keys of the groups of rows that are folded away.
-        self.folded: set[Hashable] = set()
+        self.markup = Markup()
+        # The key of the lane or heading that commands act on.
+        self.current_lane = ""
         # The marks on the x axis: where the user last clicked, and what they dragged over.
         self.cursor: float | None = None
         self.measured: Stretch | None = None

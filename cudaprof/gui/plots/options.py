@@ -29,6 +29,12 @@ class PlotOption:
     remembered: bool = True
     # When the command line refuses a value, it lists the session's choices: by value if this is set, else by title.
     listed_by_key: bool = False
+    # Whether this switch starts off in the window, whose tooltips make up for it, whatever it is in `cudaprof plot`.
+    is_off_in_window: bool = False
+
+    @property
+    def default_in_window(self) -> bool | str:
+        return False if self.is_off_in_window else self.default
 
     @property
     def is_switch(self) -> bool:

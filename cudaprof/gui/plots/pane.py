@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
@@ -17,6 +19,7 @@ from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.loading import load_plot
 from cudaprof.gui.plots.look import Look
+from cudaprof.gui.plots.markup import Markup
 from cudaprof.gui.plots.navigation import Navigation, Place
 from cudaprof.gui.plots.options import HEIGHT_ZOOM
 from cudaprof.gui.plots.options_panel import OptionsPanel
@@ -27,6 +30,7 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 
+_MARKUP_KEY = "markup"
 _PANEL_PREFERENCE = "options-panel"
 # While the user moves about, the figure is asked this often whether it lacks detail.
 _DETAIL_EVERY_MS = 100
@@ -90,12 +94,20 @@ class PlotPane(Pane):
     @property
     def options(self) -> dict[str, bool | str]:
         """The value of each option. A remembered choice that the plot no longer has gives way to the default."""
-        values = self.kind.defaults
+        values = {option.key: option.default_in_window for option in self.kind.options}
         for option in self.kind.options:
-            stored = self._preferences.option(self.kind.key, option.key, option.default)
+            stored = self._preferences.option(self.kind.key, option.key, option.default_in_window)
             if isinstance(stored, bool) or stored in option.choices:
                 values[option.key] = stored
         return values | self._unremembered_options
+
+    def saved_state(self) -> dict[str, Any]:
+        if self.place.markup == Markup():
+            return {}
+        return {_MARKUP_KEY: msgspec.to_builtins(self.place.markup, order="deterministic")}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        self.place.markup = msgspec.convert(state.get(_MARKUP_KEY, {}), Markup)
 
     def set_option(self, key: str, value: bool | str) -> None:
         """Sets an option for every plot of this kind if it is remembered, and else for this one."""
@@ -253,7 +265,8 @@ class PlotPane(Pane):
         if new.domain == old.domain:
             return
         new.scroll_px = old.scroll_px
-        new.folded = old.folded
+        new.markup = old.markup
+        new.current_lane = old.current_lane
         if new.domain.is_clock and old.domain.is_clock and same_span:
             new.cursor = old.cursor
             new.measured = old.measured

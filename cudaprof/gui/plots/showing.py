@@ -1,5 +1,7 @@
 """Chooses the widget for a figure."""
 
+import pkgutil
+
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Place
@@ -12,9 +14,9 @@ def view_of(figure: Figure, look: Look, place: Place) -> FigureView:
     if isinstance(figure, Page):
         return PageView(figure, look, place)
 
-    # These import pyqtgraph, which the first screen does without.
+    # This imports pyqtgraph, which the first screen does without.
     from cudaprof.gui.plots.chart.plot import Plot
-    from cudaprof.gui.plots.chart.view import ChartView
 
     assert isinstance(figure, Plot)
-    return ChartView(figure, look, place)
+    view: FigureView = pkgutil.resolve_name(figure.view_type)(figure, look, place)
+    return view

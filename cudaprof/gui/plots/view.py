@@ -57,6 +57,10 @@ class FigureView(QAbstractScrollArea):
         self.look = look
         self.place = place
         self.overflow_px = 0
+        # Whether the picture goes into a file without having been in a window that says what it shows.
+        self.stands_alone = False
+        # Whether it is a `LaneView` whose lanes can be arranged.
+        self.has_lanes = False
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.verticalScrollBar().setSingleStep(_SCROLL_STEP_PX)
         self.verticalScrollBar().valueChanged.connect(self._on_scrolled)

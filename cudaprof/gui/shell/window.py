@@ -33,6 +33,7 @@ from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_t
 from cudaprof.gui.shell.menus.navigate import navigate_actions
 from cudaprof.gui.shell.menus.session import SessionCommands
 from cudaprof.gui.shell.menus.timeline_events import timeline_event_actions
+from cudaprof.gui.shell.menus.timeline_lanes import lane_actions
 from cudaprof.gui.shell.menus.view import turning_to, view_actions
 from cudaprof.gui.shell.resuming import Resumer
 from cudaprof.gui.shell.session_tree import SessionTree
@@ -163,6 +164,7 @@ class Window(QMainWindow):
         yield from focus_actions(front, self.docks.sessions, self.views)
         yield turning_pages(self.sources, self.pages)
         yield from message_actions(self.banners, self.tasks)
+        yield from lane_actions(front)
         yield from HelpCommands(self, self.banners, self._manual_page).actions()
 
     def _lay_out(self) -> None:

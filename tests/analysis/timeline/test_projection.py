@@ -30,7 +30,7 @@ def projection_of(trace, view=excerpt.ALL_TIME):
 
 
 def items_of(lane, row):
-    return [Item(lane, index) for index in lane.rows[row].members]
+    return [Item(lane, lane.tiles.get(0), index) for index in lane.rows[row].members]
 
 
 def rows_of(trace):

@@ -9,13 +9,13 @@ import pyarrow as pa
 from cudaprof.analysis.ranges.attribution import owner_sql
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, groups
-from cudaprof.trace.filter import LATEST_NS, Span
+from cudaprof.trace.filter import Span
+from cudaprof.trace.stretches import ALL_TIME
 from cudaprof.trace.trace import Trace
 
 # This many pieces of work are projected in a fraction of a second.
 MOST_WORK = 300_000
 NO_STACK = 0
-ALL_TIME = Span(-LATEST_NS, LATEST_NS)
 # The view is widened on each side by the time in which the run has this share of `MOST_WORK`, on average. A smaller
 # share is tried where the work is denser.
 _MARGIN_SHARES = (1 / 4, 1 / 32, 0)
@@ -73,22 +73,23 @@ class Projected:
 def read_excerpt(trace: Trace, view: Span, progress: Progress) -> Excerpt | None:
     """Reads the work in and around the view, or all of a small run. Returns None if the view alone has too much."""
     for span in _candidates(trace.whole, view, progress):
-        within = starts_within_sql(span)
-        counting = f"SELECT count(*) FROM (SELECT 1 FROM work WHERE {within} LIMIT {MOST_WORK + 1})"
+        rows = work_starting_sql(trace.whole, span)
+        counting = f"SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT {MOST_WORK + 1})"
         if trace.whole.query(counting, progress)[0][0].as_py() > MOST_WORK:
             continue
         work = trace.whole.query(
             f"""SELECT device, process, start_ns AS starts, end_ns AS ends, launch_start_ns AS launched_ns,
                        {owner_sql("launch_thread")} AS owners, coalesce(stack_id, {NO_STACK}) AS stack_ids
-                FROM work WHERE {within} AND {_IS_PLACED} ORDER BY launched_ns, starts""",
+                FROM {rows} WHERE {_IS_PLACED} ORDER BY launched_ns, starts""",
             progress,
         )
         return Excerpt(span, list(_split(work)))
     return None
 
 
-def starts_within_sql(span: Span) -> str:
-    return f"start_ns BETWEEN {span.start_ns} AND {span.end_ns}"
+def work_starting_sql(trace: Trace, span: Span) -> str:
+    """Returns a subquery of the work that starts within a span."""
+    return f"(FROM {trace.rows_during('work', span)} WHERE start_ns >= {span.start_ns})"
 
 
 def _candidates(trace: Trace, view: Span, progress: Progress) -> Iterator[Span]:

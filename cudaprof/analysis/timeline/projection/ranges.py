@@ -6,7 +6,7 @@ from cudaprof.analysis.ranges.attribution import Attribution, RangeKind, SlotRun
 from cudaprof.analysis.timeline.projection.excerpt import Launched, Projected
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times
-from cudaprof.trace.filter import LATEST_NS
+from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.schema import IS_ANNOTATION
 from cudaprof.trace.trace import Trace
 
@@ -47,8 +47,8 @@ def _ranges_during(trace: Trace, process: int, first_ns: int, last_ns: int, prog
         f"""SELECT {owner_sql("thread")} AS owners, start_ns AS starts,
                    greatest(start_ns, coalesce(end_ns, {LATEST_NS})) AS ends,
                    coalesce(name_id, 0) AS name_ids, {RangeKind.ANNOTATION}::TINYINT AS kinds
-            FROM ranges WHERE {IS_ANNOTATION} AND process = {process}
-                 AND start_ns <= {last_ns} AND (end_ns >= {first_ns} OR end_ns IS NULL)
+            FROM {trace.whole.rows_during("ranges", Span(first_ns, last_ns + 1))}
+            WHERE {IS_ANNOTATION} AND process = {process} AND start_ns IS NOT NULL
             ORDER BY owners, starts, ends DESC""",
         progress,
     )

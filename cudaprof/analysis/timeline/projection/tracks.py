@@ -9,13 +9,13 @@ import pyarrow as pa
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.labels import names_of
 from cudaprof.analysis.events.rows import stack
-from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.projection.excerpt import (
     Excerpt,
     Launched,
     Projected,
     read_excerpt,
-    starts_within_sql,
+    work_starting_sql,
 )
 from cudaprof.analysis.timeline.projection.modules import Scope, project_modules, scopes_of
 from cudaprof.analysis.timeline.projection.ranges import project_ranges
@@ -62,8 +62,8 @@ class ProjectedTrack(Track):
         self.names = EventNames.listed([])
         self.lanes = []
         if not excerpt:
-            nothing = Events(*np.zeros((3, 0), np.int64))
-            self.lanes = [Lane(self.title, device, nothing, []) for device in devices]
+            unused_events = Events(*np.zeros((3, 1), np.int64))
+            self.lanes = lanes_in_memory(Strip(self.title, device, unused_events, rows=[]) for device in devices)
             return
         spans_of_work = dict(self._shown_spans(excerpt, progress))
         if not spans_of_work:
@@ -72,14 +72,14 @@ class ProjectedTrack(Track):
         ids, text_of_key = np.unique(self.spans.ids, return_inverse=True)
         texts, shades = self.named(ids)
         self.names = EventNames(texts, text_of_key, np.ones(len(text_of_key), int), shades)
-        lanes = []
+        strips = []
         first_key = 0
         for work, spans in spans_of_work.items():
             events = Events(spans.starts, spans.ends - spans.starts, first_key + np.arange(len(spans.starts)))
             first_key += len(events)
             rows = stack(events, every(len(events)), MOST_ROWS)
-            lanes.append(Lane(self._title_of(work, excerpt), GroupKey(Section.DEVICE, work.device), events, rows))
-        self.lanes = lanes
+            strips.append(Strip(self._title_of(work, excerpt), GroupKey(Section.DEVICE, work.device), events, rows))
+        self.lanes = lanes_in_memory(strips)
 
     def _shown_spans(self, excerpt: Excerpt, progress: Progress) -> Iterator[tuple[Launched, Projected]]:
         """Yields each part's spans in the order of their starts, but for those in which the filter has left no work."""
@@ -87,8 +87,8 @@ class ProjectedTrack(Track):
             spans = self.project(work, excerpt.is_whole, progress)
             if spans and self.trace.filter:
                 kept_starts = self.trace.query(
-                    f"""SELECT start_ns FROM work WHERE {starts_within_sql(excerpt.span)}
-                        AND device = {work.device} AND process = {work.process} ORDER BY start_ns""",
+                    f"""SELECT start_ns FROM {work_starting_sql(self.trace, excerpt.span)}
+                        WHERE device = {work.device} AND process = {work.process} ORDER BY start_ns""",
                     progress,
                 )[0].to_numpy()
                 before_start = np.searchsorted(kept_starts, spans.starts)

@@ -37,6 +37,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         super().__init__(side, pen=QPen(Qt.PenStyle.NoPen), textPen=look.muted, tickPen=grid_pen)
         self.unit = unit
         self.origin = 0.0
+        self.overhang_before_px = _OVERHANG_BEFORE_PX
         self._look = look
         self._title = title
         self.enableAutoSIPrefix(False)
@@ -68,7 +69,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
             half_line_px = self._look.line_height / 2
             self._bounds = with_grid.adjusted(0, -half_line_px, 0, half_line_px)
         else:
-            self._bounds = with_grid.adjusted(-_OVERHANG_BEFORE_PX, 0, overhang_px, 0)
+            self._bounds = with_grid.adjusted(-self.overhang_before_px, 0, overhang_px, 0)
 
     def boundingRect(self) -> QRectF:
         return self._bounds

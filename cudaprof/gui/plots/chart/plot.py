@@ -20,6 +20,8 @@ class Plot(Figure):
 
     chart: Chart
     domain: Domain
+    # The widget that shows the plot, as "module:name", since that module imports this one.
+    view_type = "cudaprof.gui.plots.chart.view:ChartView"
     # Whether what the plot paints depends on `chart.pointer`.
     follows_pointer = False
     # Whether the wheel scrolls rows that do not fit, as in a list of bars, and zooms only with Ctrl then.

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractSlider, QWidget
 
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.chart.box import PANNING
-from cudaprof.gui.plots.chart.chart import Chart, Layer
+from cudaprof.gui.plots.chart.chart import Chart, Layer, Layout
 from cudaprof.gui.plots.chart.legend import Legend
 from cudaprof.gui.plots.chart.painted import PaintedItem
 from cudaprof.gui.plots.chart.plot import Plot
@@ -49,6 +49,7 @@ class ChartView(FigureView):
         self.chart.setParent(self.viewport())
         self._announced_possibilities = place.possibilities
         self._legend = Legend(plot, look, QRectF())
+        self._layout = Layout()
         self._caption_item = self._add_to_frame(PaintedItem(self.paint_caption, self.chart.surface_of, Layer.FRAME))
         self._header_item = self._add_to_frame(PaintedItem(plot.paint_header, self.chart.surface_of, Layer.FRAME))
         self._legend_item = self._add_to_frame(PaintedItem(self._paint_legend, self.chart.surface_of, Layer.FRAME))
@@ -64,7 +65,7 @@ class ChartView(FigureView):
         self.horizontalScrollBar().actionTriggered.connect(self._on_slid)
         self.chart.box.moved.connect(self._on_moved)
         self.chart.scene().sigMouseClicked.connect(self._on_clicked)
-        self.chart.scene().sigMouseMoved.connect(self._on_hovered)
+        self.chart.scene().sigMouseMoved.connect(self.on_hovered)
         self._drawing.installEventFilter(self)
 
     def _add_to_frame(self, item: PaintedItem) -> PaintedItem:
@@ -88,23 +89,32 @@ class ChartView(FigureView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.chart.resize(self.viewport().size())
+        self._arrange()
+        self.refresh()
+
+    def _arrange(self) -> None:
         body = self.body_rect()
         self._legend = Legend(self.figure, self.look, body)
         above_legend = body.adjusted(0, 0, 0, -self._legend.height_px)
-        self.chart.arrange(above_legend, self.figure.layout(body.width()))
+        self._layout = self.figure.layout(body.width())
+        self.chart.arrange(above_legend, self._layout)
         self._caption_item.cover(self.caption_rect())
         above_area = QRectF(self.chart.header)
         above_area.setBottom(self.chart.area.top())
         self._header_item.cover(above_area)
         # If the legend's item touched the area, Qt would repaint the legend with every zoom and pan.
         self._legend_item.cover(self._legend.rect)
-        self.refresh()
 
     def refresh(self) -> None:
+        if self.figure.layout(self.body_rect().width()) != self._layout:
+            self._arrange()
         self.figure.lay_out_rows()
         self.set_overflow(self.figure.all_rows_px - self.chart.area.height())
-        self._header_item.update()
+        self.repaint_header()
         self.show_place()
+
+    def repaint_header(self) -> None:
+        self._header_item.update()
 
     def show_scrolled(self) -> None:
         self.chart.show_scrolled_rows()
@@ -169,7 +179,7 @@ class ChartView(FigureView):
             self._on_wheel(event)
             return True
         if watched is self._drawing and event.type() == QEvent.Type.Leave:
-            self._on_hovered(None)
+            self.on_hovered(None)
         return super().eventFilter(watched, event)
 
     def _on_wheel(self, event: QWheelEvent) -> None:
@@ -194,7 +204,8 @@ class ChartView(FigureView):
             self._zoom_about(event.position(), notches_y)
         event.accept()
 
-    def _on_hovered(self, point: QPointF | None) -> None:
+    def on_hovered(self, point: QPointF | None) -> None:
+        """Notes where the pointer is, which is None once it has left."""
         self.chart.pointer = point
         if self.figure.follows_pointer:
             self.chart.repaint_band()

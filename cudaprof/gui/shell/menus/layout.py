@@ -56,6 +56,7 @@ PANE_MENU = Menu(
     "",
     ["to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
     ["filter-target", "filter-span", "zoom-span", "zoom-all"],
+    ["pin-lane", "hide-lane", "show-lanes", "add-bookmark", "rename-bookmark", "remove-bookmark"],
     [*_PLOTS_OF_CHOICE, "colour"],
     ["copy", "copy-cell", "copy-details", "sort", "columns", "options", "export"],
 )
@@ -89,11 +90,21 @@ _NAVIGATE_MENU = Menu(
         "shorter",
     ],
 )
+_LANES_MENU = Menu(
+    "&Lanes",
+    ["lane-above", "lane-below"],
+    ["pin-lane", "hide-lane", "fold-lane", "lane-up", "lane-down"],
+    ["show-lanes", "reset-lanes"],
+)
+_BOOKMARKS_MENU = Menu(
+    "&Bookmarks", ["add-bookmark", "rename-bookmark", "remove-bookmark"], ["next-bookmark", "previous-bookmark"]
+)
 _TIMELINE_MENU = Menu(
     "&Timeline",
     ["launch"],
     ["next-gap", "previous-gap", "next-step", "previous-step", "next-event", "previous-event"],
     ["fold-details", "copy-details", "choose-nothing"],
+    [_LANES_MENU, _BOOKMARKS_MENU],
 )
 _SOURCE_MENU = Menu(
     "S&ource",

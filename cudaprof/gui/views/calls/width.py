@@ -11,13 +11,15 @@ from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.views.calls.hits import NO_CPU_TIME, Calls
 from cudaprof.gui.views.timeline.drawings import BarDrawing
-from cudaprof.gui.views.timeline.lanes import LanePlot, Shelf
+from cudaprof.gui.views.timeline.lanes import LanePlot
+from cudaprof.gui.views.timeline.shelves import Shelf
 from cudaprof.gui.views.timeline.tracks import labels_of_keys
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
 
 # Where there is room, a row grows to at most the height of this many lines of text.
 _MOST_ROW_LINES = 6
+_CPU_ROW_SCALE = 0.5
 # Work without an occupancy is drawn as if it had this occupancy.
 _THIN_LINE_PERCENT = 2
 _NO_OCCUPANCY = "No kernel here ran on a device whose architecture cudaprof knows."
@@ -46,18 +48,21 @@ class WidthPlot(LanePlot):
         for lanes in width_lanes(subject.trace, is_end_to_end, options["split"], with_cpu, progress):
             drawings.append(BarDrawing(lanes.gpu, calls.colour_of_shape, label=label, heights=heights))
             if lanes.cpu:
-                drawings.append(BarDrawing(lanes.cpu, calls.colour_of_shape, is_thin=True))
+                drawings.append(BarDrawing(lanes.cpu, calls.colour_of_shape, scale=_CPU_ROW_SCALE))
         span = span_of(drawing.lane for drawing in drawings)
         assert span, "`Calls` has raised unless some call has times."
         domain = Domain.of_time((span.start_ns, span.end_ns), is_clock=not is_end_to_end)
-        only_shelf = Shelf(key=None, title="", drawings=drawings)
-        super().__init__(subject, title, domain, [only_shelf], _MOST_ROW_LINES)
+        only_shelf = Shelf(key="", title="", drawings=drawings)
+        super().__init__(subject, title, domain, [only_shelf])
 
         self.make_legend()
         if not calls.has_cpu_time:
             self.unavailable["cpu"] = NO_CPU_TIME
         if occupancies is None:
             self.unavailable["occupancy"] = _NO_OCCUPANCY
+
+    def row_px(self) -> float:
+        return min(max(self.filling_row_px(), super().row_px()), _MOST_ROW_LINES * self.chart.look.line_height)
 
     def describe(self, item: Item) -> Hit:
         return self._calls.hit(item.index, handle=item)

@@ -14,9 +14,10 @@ from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import MOST_OFFERED, Options
 from cudaprof.gui.views.compare.kinds import TYPICAL
-from cudaprof.gui.views.timeline.figure import MOST_ROW_LINES, TimelineFigure
+from cudaprof.gui.views.timeline.figure import TimelineFigure
 from cudaprof.gui.views.timeline.kinds import TIMELINE
-from cudaprof.gui.views.timeline.lanes import LanePlot, Shelf
+from cudaprof.gui.views.timeline.lanes import LanePlot
+from cudaprof.gui.views.timeline.shelves import Shelf
 from cudaprof.results.units import duration
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
@@ -36,7 +37,8 @@ class _Excerpt:
     def shelf(self, role: str) -> Shelf:
         """Returns all the excerpt's lanes under one heading. `role` is "Base" or "New"."""
         drawings = [drawing for shelf in self.figure.shelves for drawing in shelf.drawings]
-        return Shelf(role, f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings)
+        gpu_roles = {lane: gpu_role for shelf in self.figure.shelves for lane, gpu_role in shelf.gpu_roles.items()}
+        return Shelf(role, f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings, gpu_roles)
 
 
 class AlignedTimelines(LanePlot):
@@ -63,7 +65,7 @@ class AlignedTimelines(LanePlot):
 
         longest_ns = max(self._base.span.duration_ns, self._new.span.duration_ns)
         domain = Domain.of_time((0, longest_ns), is_clock=False)
-        super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")], MOST_ROW_LINES)
+        super().__init__(subject, title, domain, [self._base.shelf("Base"), self._new.shelf("New")])
         # Each session's lanes are moved left, so that both excerpts start at 0.
         for excerpt in (self._base, self._new):
             self.shifts_ns |= dict.fromkeys(excerpt.figure.timeline.lanes, excerpt.span.start_ns)

@@ -16,7 +16,7 @@ from cudaprof.analysis.events.rows import NOTHING
 from cudaprof.analysis.timeline.lanes import Lane, LaneRow
 from cudaprof.analysis.timeline.values import Samples
 from cudaprof.gui.look.colours import Argb
-from cudaprof.gui.plots.surface import Surface, unchanging_stretches
+from cudaprof.gui.plots.surface import CENTRE, Surface, unchanging_stretches
 from cudaprof.results.units import one_line
 from cudaprof.trace.arrays import Mask, Times
 
@@ -34,6 +34,8 @@ _LABEL_FROM_PX = 34
 _LABEL_INSET_PX = 3
 # A faint grey stands for events that are still being read.
 _PLACEHOLDER_COLOUR = 0x40808080
+# On a dark background, each channel of a pale colour is lowered by this much.
+_DARKER_BY = 102
 _RGB_BITS = np.uint32(0xFFFFFF)
 _ALPHA_SHIFT = np.uint32(24)
 
@@ -42,6 +44,12 @@ def with_opacity(colours: Argb | int, opacities: NDArray[np.floating]) -> Argb:
     """Returns the colours with these opacities, each from 0 to 1, in place of their own."""
     alphas = (opacities * 255).astype(np.uint32)
     return np.asarray((colours & _RGB_BITS) | (alphas << _ALPHA_SHIFT), np.uint32)
+
+
+def _darkened(colours: Argb) -> Argb:
+    """Turns pale colours into deep ones of the same hues."""
+    channels = colours.view(np.uint8).astype(np.int16)
+    return (channels - _DARKER_BY).clip(0).astype(np.uint8).view(np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +76,30 @@ class Drawing:
 
 
 @dataclass(frozen=True, eq=False)
+class NoteDrawing(Drawing):
+    """A text in place of the events, for a lane that has no rows."""
+
+    note: str
+
+    def paint_note(self, surface: Surface, rect: QRectF) -> None:
+        surface.text(rect, self.note, CENTRE, surface.muted)
+
+
+@dataclass(frozen=True, eq=False)
 class BarDrawing(Drawing):
     """A bar for each event. `colours`, `label` and `heights` go by its key. A height is a share of the row's."""
 
     colours: Argb
     label: Callable[[int], str] | None = None
     heights: NDArray[np.floating] | None = None
-    is_thin: bool = False
+    # How high a row is, as a multiple of the usual height.
+    scale: float = 1
+    # Whether the colours are pale ones, which would outshine the GPU's work on a dark background.
+    is_pale: bool = False
 
     @property
     def thickness(self) -> float:
-        return 0.5 if self.is_thin else 1
+        return self.scale
 
     def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         bins = row.sample(edges_ns)
@@ -97,7 +118,10 @@ class BarDrawing(Drawing):
         opacities[seam_columns] *= _SEAM_OPACITY
         if matching is not None:
             opacities[~matching[keys]] *= _UNMATCHED_OPACITY
-        colours = with_opacity(self.colours[keys], opacities)
+        colours = self.colours[keys]
+        if self.is_pale and surface.is_dark:
+            colours = _darkened(colours)
+        colours = with_opacity(colours, opacities)
         if bins.is_placeholder is not None:
             colours[bins.is_placeholder] = _PLACEHOLDER_COLOUR
             has_event &= ~bins.is_placeholder

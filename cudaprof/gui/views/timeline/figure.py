@@ -1,23 +1,38 @@
 """The timeline: the lanes of every track, the launch arrows, and hatching where data was lost."""
 
-from PySide6.QtCore import QRectF, Qt
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor
 
 from cudaprof.analysis.frames.draws import frame_start_ns
+from cudaprof.analysis.timeline.devices import GpuBusy
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import Loss, find_losses
+from cudaprof.analysis.timeline.projection.tracks import Projection, project
 from cudaprof.analysis.timeline.search import Matches
-from cudaprof.analysis.timeline.timeline import load_timeline
-from cudaprof.gui.look import colours, theme
+from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
+from cudaprof.analysis.timeline.track import Track
+from cudaprof.gui.look import colours, design, theme
 from cudaprof.gui.panes.subject import Subject
+from cudaprof.gui.plots.chart.chart import Layout
 from cudaprof.gui.plots.figure import Figure, Hit, NothingToPlot
 from cudaprof.gui.plots.navigation import Domain, Stretch
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.views.timeline.arrows import paint_arrow
-from cudaprof.gui.views.timeline.lanes import LanePlot, Shelf
-from cudaprof.gui.views.timeline.tracks import draw_track, legend_of
+from cudaprof.gui.plots.surface import RIGHT, Surface
+from cudaprof.gui.views.timeline.arrows import Arrow, Whereabouts, launch_arrows, paint_arrows, signposts, whereabouts
+from cudaprof.gui.views.timeline.bookmarks import Flags
+from cudaprof.gui.views.timeline.drawings import Drawing
+from cudaprof.gui.views.timeline.lanes import LanePlot
+from cudaprof.gui.views.timeline.overview import OVERVIEW_PX, Overview
+from cudaprof.gui.views.timeline.shelves import Shelf
+from cudaprof.gui.views.timeline.tracks import draw_track, legend_of, shelves_of
+from cudaprof.results.units import duration
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
@@ -26,15 +41,24 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 MOST_ARROWS = 32
-# Where there is room, a row grows to the height of at most this many lines of text.
-MOST_ROW_LINES = 1.3
 _HATCHING_OPACITY = 0.45
 # A loss may begin where the GPU work ends, so with losses the timeline opens on this share more time.
 _ROOM_FOR_LOSS_SHARE = 0.1
 
 
+@dataclass(frozen=True)
+class _Projected:
+    """The timeline with the projection of one stretch."""
+
+    projection: Projection
+    timeline: Timeline
+    shelves: Sequence[Shelf]
+
+
 class TimelineFigure(LanePlot):
     """The timeline. `matches` has the search's results. `linked` has the events that arrows join to the chosen one."""
+
+    view_type = "cudaprof.gui.views.timeline.view:TimelineView"
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self._losses = _losses_of(subject.opened, progress)
@@ -47,16 +71,14 @@ class TimelineFigure(LanePlot):
         if not extent:
             raise NothingToPlot("No GPU work, API call or NVTX range was recorded.")
 
-        drawings = {}
-        for track in self.timeline.tracks:
-            for drawing in draw_track(track, subject):
-                drawings[drawing.lane] = drawing
-        shelves = []
-        for group in self.timeline.groups:
-            shelves.append(Shelf(group.key, group.title, [drawings[lane] for lane in group.lanes]))
+        self._duration_ns = extent.duration_ns
         domain = Domain.of_time((extent.start_ns, extent.end_ns), home=self._home(subject.trace, extent))
-        super().__init__(subject, "Timeline", domain, shelves, MOST_ROW_LINES)
+        # What is drawn of the tracks that hold the whole run, to which each projection is joined.
+        self._unprojected = self.timeline
+        self._drawings = _drawings_of(self.timeline.tracks, subject)
+        super().__init__(subject, "Timeline", domain, shelves=())
         self.make_legend(*legend_of(self.timeline))
+        self._take(self._projected(_span_of(domain.home_zoom.x), progress))
 
     def _home(self, trace: Trace, extent: Span) -> Stretch | None:
         """Returns the stretch on which the timeline opens, or None for all of it.
@@ -80,6 +102,56 @@ class TimelineFigure(LanePlot):
             room_ns = int(work.duration_ns * _ROOM_FOR_LOSS_SHARE)
             return work.start_ns, min(work.end_ns + room_ns, extent.end_ns)
         return work.start_ns, work.end_ns
+
+    def _projected(self, view: Span, progress: Progress) -> _Projected:
+        devices = [lane.group for lane in self._unprojected.track(GpuBusy).lanes]
+        projection = project(self.subject.trace, self.subject.style, view, devices, progress)
+        timeline = self._unprojected.joined(projection.tracks)
+        drawings = self._drawings | _drawings_of(projection.tracks, self.subject)
+        return _Projected(projection, timeline, shelves_of(timeline, drawings))
+
+    def _take(self, projected: _Projected) -> None:
+        self._projection = projected.projection
+        self.timeline = projected.timeline
+        self.shelves = projected.shelves
+
+    def wanted_detail(self) -> Callable[[Progress], Any] | None:
+        view = _span_of(self.chart.place.history.current.x)
+        if not self._projection.serves(view):
+            return partial(self._projected, view)
+        return super().wanted_detail()
+
+    def add_detail(self, detail: Any) -> None:
+        if not isinstance(detail, _Projected):
+            super().add_detail(detail)
+            return
+        self._take(detail)
+        self.show_shelves(self.shelves)
+        find = self.chosen_finder()
+        if find and self.selected and self.selected.lane not in self.timeline.track_of:
+            self.choose(find(self))
+
+    def populate(self) -> None:
+        super().populate()
+        assert self.chart.x_axis
+        self.chart.x_axis.overhang_before_px = 0  # The corner has a text of its own.
+        self.overview = Overview(self.chart, self.timeline.track(GpuBusy).lanes)
+        self.flags = Flags(self.chart)
+
+    def layout(self, width_px: float) -> Layout:
+        return replace(super().layout(width_px), header_px=OVERVIEW_PX + self.flags.height_px)
+
+    def paint_header(self, surface: Surface) -> None:
+        """Paints the overview and the flags, and beside them how long the whole timeline and the view are."""
+        self.overview.paint(surface)
+        self.flags.paint(surface)
+        place = self.chart.place
+        header = self.chart.header
+        corner = QRectF(header.x(), header.y(), self.chart.area.x() - header.x() - design.GAP_PX, OVERVIEW_PX)
+        surface.text(corner, f"{duration(self._duration_ns)} in all", RIGHT, surface.muted)
+        corner.setTop(header.bottom())
+        corner.setBottom(self.chart.area.top())
+        surface.text(corner, f"{duration(place.width)} in view", RIGHT, surface.muted)
 
     @property
     def origin_ns(self) -> float:
@@ -105,7 +177,7 @@ class TimelineFigure(LanePlot):
     def choose(self, hit: Hit | None) -> None:
         super().choose(hit)
         self.linked = []
-        if self.selected:
+        if self.selected and self.selected.lane in self._unprojected.track_of:
             self.linked = self._launches.linked_to(self.selected, MOST_ARROWS)
 
     def inherit(self, earlier: Figure) -> None:
@@ -121,13 +193,30 @@ class TimelineFigure(LanePlot):
         for loss in self._losses:
             if loss.placed:  # It is known when the loss began.
                 self._hatch(surface, loss.span)
+        self.flags.paint_lines(surface)
         for other_end in self.linked:
-            assert self.selected
             self.outline(surface, other_end)
-            if self.timeline.track_of[other_end.lane].kind is EventKind.CALL:
-                self._paint_launch(surface, call=other_end, work=self.selected)
-            else:
-                self._paint_launch(surface, call=self.selected, work=other_end)
+        paint_arrows(surface, self.arrows())
+
+    def arrows(self) -> list[Arrow]:
+        """Returns the arrows between the chosen event and those that are linked to it."""
+        if not self.selected or not self.linked:
+            return []
+        if self.timeline.track_of[self.selected.lane].kind is EventKind.CALL:
+            return launch_arrows(self, self.selected, self.linked)
+        return launch_arrows(self, self.linked[0], [self.selected])
+
+    def signpost_at(self, point: QPointF) -> Item | None:
+        """Returns the event to which a signpost at this point leads."""
+        return next((end.item for end in signposts(self.arrows()) if end.rect.contains(point)), None)
+
+    def is_beside_view(self, item: Item) -> bool:
+        return whereabouts(self, item) in (Whereabouts.EARLIER, Whereabouts.LATER)
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        if item := self.signpost_at(point):
+            return self.describe(item)
+        return self.flags.hit_at(point) or super().hit_at(point)
 
     def _hatch(self, surface: Surface, span: Span) -> None:
         rect = QRectF(self.chart.area)
@@ -136,11 +225,13 @@ class TimelineFigure(LanePlot):
         colour = theme.with_alpha(QColor(colours.LOST), _HATCHING_OPACITY)
         surface.painter.fillRect(rect, QBrush(colour, Qt.BrushStyle.BDiagPattern))
 
-    def _paint_launch(self, surface: Surface, call: Item, work: Item) -> None:
-        call_rect = self.rect_of(call)
-        work_rect = self.rect_of(work)
-        if call_rect and work_rect:
-            paint_arrow(surface, call_rect, work_rect, self.chart.area)
+
+def _drawings_of(tracks: Sequence[Track], subject: Subject) -> dict[Lane, Drawing]:
+    return {drawing.lane: drawing for track in tracks for drawing in draw_track(track, subject)}
+
+
+def _span_of(stretch: Stretch) -> Span:
+    return Span(math.floor(stretch[0]), math.ceil(stretch[1]))
 
 
 def _losses_of(opened: OpenRun, progress: Progress) -> list[Loss]:

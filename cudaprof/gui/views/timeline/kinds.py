@@ -1,5 +1,7 @@
 """The declaration of the timeline as a view."""
 
+from dataclasses import replace
+
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.options import LEGEND, PlotOption
 from cudaprof.trace.needs import Need, why_lacking
@@ -16,7 +18,7 @@ TIMELINE = PlotKind(
     "timeline",
     "Timeline",
     factory="cudaprof.gui.views.timeline.figure:TimelineFigure",
-    options=(_AXIS, LEGEND),
+    options=(_AXIS, replace(LEGEND, is_off_in_window=True)),
     needs=(Need.TIMESTAMPS,),
     why_unmet=lambda trace: why_lacking(trace, Need.TIMESTAMPS),
 )

@@ -5,88 +5,65 @@ its `band` is that area together with the titles on its left.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPen
 
 from cudaprof.analysis.timeline.lanes import Heading, Item, Lane
+from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.plots.chart.chart import Layout
+from cudaprof.gui.plots.chart.chart import Layer, Layout
 from cudaprof.gui.plots.chart.plot import Plot
 from cudaprof.gui.plots.figure import Figure, Hit
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.views.timeline.drawings import Drawing
-from cudaprof.results.units import Unit, one_line
+from cudaprof.gui.views.timeline.drawings import NoteDrawing
+from cudaprof.gui.views.timeline.filling import FilledRows
+from cudaprof.gui.views.timeline.shelves import Arrangement, Entry, Shelf
+from cudaprof.gui.views.timeline.slots import ABOVE_ROWS_PX, AROUND_ROWS_PX, Column, Slot
+from cudaprof.gui.views.timeline.titles import Title, width_for_px
+from cudaprof.results.units import Unit
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Span
 
-_ABOVE_LANE_PX = 2
-_BELOW_LANE_PX = 3
-_HEADING_PADDING_PX = 2
-_BELOW_HEADING_PX = 2
-_HEADING_SHADE = 0.08
-_FOLD_ARROW_X_PX = 8
-_TITLE_INDENT_PX = 18
-_AFTER_TITLE_PX = 8
+# A row is this much higher than its text, which includes the gap to the next row.
+_AROUND_TEXT_PX = 3
+_BETWEEN_ROWS_PX = 1
+_HEADING_PADDING_PX = 1
+_NARROWEST_TITLES_PX = 130
 _WIDEST_TITLES_SHARE = 0.25
-# A shelf may have thousands of lanes, and at most this many of their titles are measured.
-_TITLES_MEASURED = 200
+# A shelf may have thousands of lanes, and at most this many titles are measured.
+_TITLES_MEASURED = 400
 # The pointer finds an event that is this near, if there is none right under it.
 _REACH_PX = 3
 _OUTLINE_PX = 2
-_BETWEEN_ROWS_PX = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Shelf:
-    """Lanes under a heading. A click on the heading folds the lanes away. A shelf without a title has no heading.
-
-    `key` identifies the shelf when the figure is built again, so that a folded shelf stays folded.
-    """
-
-    key: Hashable
-    title: str
-    drawings: Sequence[Drawing]
-
-
-@dataclass(frozen=True)
-class _Slot:
-    """Where a lane is laid out. `top_px` counts from the top of the first heading or lane."""
-
-    drawing: Drawing
-    top_px: float
-    row_px: int
-
-    @property
-    def height_px(self) -> int:
-        return self.row_px * len(self.drawing.lane.rows)
+_DROP_LINE_PX = 2
+# The opacity of each line of the shadow that the lanes at the top cast on those that pass beneath them.
+_SHADOW_OPACITIES = (0.35, 0.12, 0.05)
 
 
 class LanePlot(Plot):
-    """Shelves of lanes, which scroll. A hit's `handle` is an `Item`, or the `Shelf` of a heading.
+    """Shelves of lanes, which scroll. A hit's `handle` is an `Item`, or the `Entry` of a heading.
 
-    Where there is room, rows grow to `most_row_lines` lines of text. `shifts_ns` has the time by which
-    a lane is moved left.
+    `shifts_ns` has the time by which a lane is moved left.
     """
 
-    def __init__(
-        self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf], most_row_lines: float
-    ) -> None:
+    view_type = "cudaprof.gui.views.timeline.lane_view:LaneView"
+
+    def __init__(self, subject: Subject, title: str, domain: Domain, shelves: Sequence[Shelf]) -> None:
         super().__init__(subject, title, domain)
         self.shelves = shelves
         self.shifts_ns: dict[Lane, int] = {}
         # After a click on a lane that chose no event: that lane, and the time within reach of the pointer.
         self.clicked_spot: tuple[Lane, Span] | None = None
-        self._most_row_lines = most_row_lines
-        # What `lay_out_rows` works out. A lane that is folded away has no slot.
-        self._heading_tops_px: dict[Shelf, float] = {}
-        self._slots: dict[Lane, _Slot] = {}
-        self._all_rows_px = 0
+        # While a title is dragged: where it would be dropped.
+        self.drop_y: float | None = None
+        self._filled = FilledRows(self.shifts_ns)
 
     def describe(self, item: Item) -> Hit:
         """Returns an event's name and facts. A hit without a `handle` cannot be selected."""
@@ -96,12 +73,28 @@ class LanePlot(Plot):
         """Tells for each key (see `Item.key`) of a lane whether a search found it. With None, no event is dimmed."""
         return None
 
+    def row_px(self) -> float:
+        """Returns the usual height of a row."""
+        return self.chart.look.metrics.height() + _AROUND_TEXT_PX
+
+    def filling_row_px(self) -> float:
+        """Returns the height at which the rows of all lanes would fill the area, if there were no headings."""
+        drawings = [drawing for shelf in self.shelves for drawing in shelf.drawings]
+        rows = sum(drawing.thickness * len(drawing.lane.rows) for drawing in drawings)
+        return (self.chart.area.height() - len(drawings) * AROUND_ROWS_PX) // max(rows, 1)
+
     @property
     def selected(self) -> Item | None:
         """The event that the user has chosen."""
         if self.chosen and isinstance(self.chosen.handle, Item):
             return self.chosen.handle
         return None
+
+    @property
+    def current(self) -> Entry | None:
+        """The lane or heading that the keys act on, if it is shown."""
+        slot = self.column.by_key.get(self.chart.place.current_lane)
+        return slot.entry if slot else None
 
     def chosen_finder(self) -> Callable[[Figure], Hit | None] | None:
         item = self.selected
@@ -110,158 +103,171 @@ class LanePlot(Plot):
         return partial(_find_again, item.lane.heading, item.row, item.span)
 
     def choose(self, hit: Hit | None) -> None:
-        if hit and isinstance(hit.handle, Shelf):
-            self._toggle(hit.handle)
+        if hit and isinstance(hit.handle, Entry):
+            self.arrangement.toggle_fold(hit.handle)
         else:
             self.chosen = hit
 
-    def _toggle(self, shelf: Shelf) -> None:
-        folded = self.chart.place.folded
-        if shelf.key in folded:
-            folded.remove(shelf.key)
-        else:
-            folded.add(shelf.key)
-
     def unfold(self, lane: Lane) -> None:
-        """Opens the shelf that holds this lane."""
-        for shelf in self.shelves:
-            if any(drawing.lane is lane for drawing in shelf.drawings):
-                self.chart.place.folded.discard(shelf.key)
+        """Shows all rows of this lane, even if the user had hidden it or folded it away."""
+        self.arrangement.uncover(self.arrangement.by_lane[lane])
 
     def populate(self) -> None:
+        self.show_shelves(self.shelves)
         self.chart.add_x_axis(Unit.DURATION, on_top=True)
         self.chart.paint_band_with(self._paint_titles)
         self.chart.paint_area_with(self.paint_events)
+        self.chart.paint_band_with(self._paint_over_band, Layer.OVER_BOX)
+
+    def show_shelves(self, shelves: Sequence[Shelf]) -> None:
+        """Replaces the shelves of a figure that has its chart."""
+        self.shelves = shelves
+        self.arrangement = Arrangement(shelves, self.chart.place.markup)
+        self.column = self._new_column()
 
     def layout(self, width_px: float) -> Layout:
-        widest_px = 0
-        for shelf in self.shelves:
-            for drawing in shelf.drawings[:_TITLES_MEASURED]:
-                widest_px = max(widest_px, *map(self.chart.look.width_of, drawing.title_lines))
-        wanted_px = _TITLE_INDENT_PX + widest_px + _AFTER_TITLE_PX
-        return Layout(left_px=min(wanted_px, round(width_px * _WIDEST_TITLES_SHARE)))
+        entries = islice(self.arrangement.by_lane.values(), _TITLES_MEASURED)
+        widths_px = [width_for_px(entry, self.arrangement, self.chart.look) for entry in entries]
+        return Layout(left_px=min(max([_NARROWEST_TITLES_PX, *widths_px]), round(width_px * _WIDEST_TITLES_SHARE)))
+
+    def fit_rows(self, may_shrink: bool) -> bool:
+        """Finds the rows that have events in view, and returns whether that changes anything."""
+        if not self.can_be_arranged:
+            return False
+        lanes = (entry.drawing.lane for entry in self.arrangement.shown() if entry.drawing)
+        place = self.chart.place
+        return self._filled.update(lanes, Span(math.floor(place.start), math.ceil(place.end)), may_shrink)
 
     def lay_out_rows(self) -> None:
-        usual_row_px = self._usual_row_px()
-        self._heading_tops_px = {}
-        self._slots = {}
-        y = 0
-        for shelf in self.shelves:
-            if shelf.title:
-                self._heading_tops_px[shelf] = y
-                y += self._heading_px + _BELOW_HEADING_PX
-            for drawing in self._unfolded(shelf):
-                slot = _Slot(drawing, y + _ABOVE_LANE_PX, int(usual_row_px * drawing.thickness))
-                self._slots[drawing.lane] = slot
-                y += _ABOVE_LANE_PX + slot.height_px + _BELOW_LANE_PX
-        self._all_rows_px = y
+        self.fit_rows(may_shrink=False)
+        place = self.chart.place
+        earlier = self.column
+        self.column = self._new_column()
+        # The topmost lane that scrolls stays where it is, if those above it change their heights.
+        for slot, _ in earlier.in_view(place.scroll_px, self.chart.area.height()):
+            moved = self.column.by_key.get(slot.entry.key)
+            if place.scroll_px and moved and slot.stuck_px is None:
+                grown_px = self.column.sticking_above_px(moved) - earlier.sticking_above_px(slot)
+                place.scroll_px = max(place.scroll_px + moved.top_px - slot.top_px - grown_px, 0)
+                break
+
+    def _new_column(self) -> Column:
+        heading_px = self.chart.look.line_height + _HEADING_PADDING_PX
+        return Column(self.arrangement, self._filled.rows, self.row_px(), heading_px, self.chart.area.height())
 
     @property
     def all_rows_px(self) -> float:
-        return self._all_rows_px
+        return self.column.height_px
 
-    @property
-    def _heading_px(self) -> int:
-        return self.chart.look.line_height + _HEADING_PADDING_PX
-
-    def _unfolded(self, shelf: Shelf) -> Sequence[Drawing]:
-        if shelf.key in self.chart.place.folded:
-            return ()
-        return shelf.drawings
-
-    def _usual_row_px(self) -> float:
-        """Returns the height at which all rows fill the area, but no less than a line of text needs."""
-        room_px = self.chart.area.height()
-        rows = 0.0
-        for shelf in self.shelves:
-            if shelf.title:
-                room_px -= self._heading_px + _BELOW_HEADING_PX
-            for drawing in self._unfolded(shelf):
-                room_px -= _ABOVE_LANE_PX + _BELOW_LANE_PX
-                rows += drawing.thickness * len(drawing.lane.rows)
-        filling_px = room_px // max(rows, 1)
-        line_px = self.chart.look.line_height
-        return min(max(filling_px, line_px + _BETWEEN_ROWS_PX), self._most_row_lines * line_px)
-
-    def _across_band(self, top_px: float, height_px: float) -> QRectF:
-        """Returns the rectangle across the band for something laid out at `top_px`, allowing for scrolling."""
+    def slot_rect(self, slot: Slot) -> QRectF:
+        """Returns a slot's rectangle across the band. If scrolled away, it lies out of sight."""
         band = self.chart.band
-        return QRectF(band.x(), band.y() + top_px - self.chart.place.scroll_px, band.width(), height_px)
+        return QRectF(band.x(), band.y() + slot.y(self.chart.place.scroll_px), band.width(), slot.height_px)
 
-    def _slots_in_view(self) -> Iterator[_Slot]:
-        top_px = self.chart.place.scroll_px
-        bottom_px = top_px + self.chart.area.height()
-        for slot in self._slots.values():
-            if slot.top_px >= bottom_px:
-                return
-            if slot.top_px + slot.height_px + _BELOW_LANE_PX > top_px:
-                yield slot
+    def _in_view(self) -> Iterator[tuple[Slot, QRectF]]:
+        """Yields the slots that can be seen, each with the part of its rectangle that no other covers."""
+        for slot, uncovered_px in self.column.in_view(self.chart.place.scroll_px, self.chart.area.height()):
+            rect = self.slot_rect(slot)
+            rect.setTop(self.chart.band.y() + uncovered_px)
+            yield slot, rect
+
+    def _slot_of(self, lane: Lane) -> Slot | None:
+        return self.column.by_key.get(self.arrangement.by_lane[lane].key)
+
+    def _row_rect(self, slot: Slot, place: int) -> QRectF:
+        """Returns the rectangle of the row that stands at this place among those that the slot shows."""
+        area = self.chart.area
+        top = area.y() + slot.y(self.chart.place.scroll_px) + ABOVE_ROWS_PX + place * slot.row_px
+        return QRectF(area.x(), top, area.width(), slot.row_px - _BETWEEN_ROWS_PX)
 
     def row_rect(self, lane: Lane, row_number: int) -> QRectF:
-        """Returns the rectangle of a row of an unfolded lane. If scrolled away, it lies above or below the area."""
-        slot = self._slots[lane]
-        rect = self._across_band(slot.top_px + row_number * slot.row_px, slot.row_px - _BETWEEN_ROWS_PX)
-        rect.setLeft(self.chart.area.x())
-        return rect
+        """Returns the rectangle of a row, even if scrolled away. It is empty if the row takes no room."""
+        slot = self._slot_of(lane)
+        if not slot or row_number not in slot.rows:
+            return QRectF()
+        return self._row_rect(slot, slot.rows.index(row_number))
 
     def rect_of(self, item: Item) -> QRectF | None:
-        """Returns where an event is drawn, or None if its lane is folded away."""
-        if item.lane not in self._slots:
+        """Returns where an event is drawn, or None if its row takes no room."""
+        row = self.row_rect(item.lane, item.row)
+        if row.isEmpty():
             return None
         shift_ns = self.shifts_ns.get(item.lane, 0)
         left = self.chart.x_of(item.span.start_ns - shift_ns)
         right = self.chart.x_of(item.span.end_ns - shift_ns)
-        row = self.row_rect(item.lane, item.row)
         return QRectF(left, row.y(), max(right - left, 1), row.height())
+
+    def room_of(self, lane: Lane) -> QRectF:
+        """Returns the part of the area in which this lane can be seen, since others may stay in sight above it."""
+        slot = self._slot_of(lane)
+        if slot and slot.stuck_px is not None:
+            return self.chart.area
+        return self.chart.area.adjusted(0, self.column.covered_px(self.chart.place.scroll_px), 0, 0)
 
     def scroll_showing(self, item: Item) -> float:
         """Returns a scroll position at which the event's row is in sight, which is the present one if it is already."""
+        slot = self._slot_of(item.lane)
         row = self.row_rect(item.lane, item.row)
-        area = self.chart.area
-        if area.top() <= row.top() and row.bottom() <= area.bottom():
+        if not slot or row.isEmpty():
             return self.chart.place.scroll_px
-        return self.chart.place.scroll_px + row.top() - area.center().y()
+        return self.scroll_showing_part(slot, row)
 
-    def note_click(self, point: QPointF) -> None:
-        self.clicked_spot = None
-        hit = self.hit_at(point)
-        if not self.chart.area.contains(point) or (hit and hit.handle):
-            return
-        for slot in self._slots_in_view():
-            if self._across_band(slot.top_px, slot.height_px).contains(point):
-                start_ns, end_ns = (round(self.chart.value_at(point.x() + px)) for px in (-_REACH_PX, _REACH_PX))
-                self.clicked_spot = (slot.drawing.lane, Span(start_ns, end_ns))
+    def scroll_showing_part(self, slot: Slot, part: QRectF) -> float:
+        """Returns the nearest scroll position at which this part of a slot is in sight. Its top matters most."""
+        scroll_px: float = self.chart.place.scroll_px
+        area = self.chart.area
+        scroll_px += max(part.bottom() + ABOVE_ROWS_PX - area.bottom(), 0)
+        if slot.stuck_px is not None:
+            return scroll_px
+        top_px = slot.top_px + max(part.top() - ABOVE_ROWS_PX - self.slot_rect(slot).top(), 0)
+        return min(scroll_px, top_px - self.column.sticking_above_px(slot))
+
+    def _title(self, slot: Slot) -> Title:
+        return Title(slot, self.slot_rect(slot), self.chart.area.x(), self.arrangement, self.chart.look)
 
     def _paint_titles(self, surface: Surface) -> None:
-        for shelf, top_px in self._heading_tops_px.items():
-            rect = self._across_band(top_px, self._heading_px)
-            if rect.intersects(self.chart.band):
-                surface.painter.fillRect(rect, surface.mixed(_HEADING_SHADE))
-                arrow_centre = QPointF(rect.x() + _FOLD_ARROW_X_PX, rect.center().y())
-                surface.fold_arrow(arrow_centre, shelf.key in self.chart.place.folded)
-                surface.text(rect.adjusted(_TITLE_INDENT_PX, 0, 0, 0), one_line(shelf.title), bold=True)
+        current = self.current
+        pointer = self.chart.pointer if self.can_be_arranged else None
+        for slot, uncovered in self._in_view():
+            with _clipped(surface, uncovered):
+                if slot.entry.drawing:
+                    self._title(slot).paint_lane(surface, slot.entry is current, pointer)
+                else:
+                    self._title(slot).paint_heading(surface, self.column, slot.entry is current)
 
-        for slot in self._slots_in_view():
-            rect = self._across_band(slot.top_px, slot.height_px)
-            surface.fill(rect.x(), rect.bottom() + 1, rect.width(), 1, surface.shade)
-            titles = slot.drawing.title_lines
-            line = QRectF(rect.x() + _TITLE_INDENT_PX, rect.y(), 0, slot.row_px / len(titles))
-            line.setRight(self.chart.area.x() - _AFTER_TITLE_PX / 2)
-            for title in titles:
-                surface.text(line, title, colour=surface.muted)
-                line.translate(0, line.height())
+    @property
+    def can_be_arranged(self) -> bool:
+        """Whether the user may pin, hide and move lanes. That takes headings, which show what is hidden."""
+        return all(shelf.title for shelf in self.shelves)
+
+    def _paint_over_band(self, surface: Surface) -> None:
+        """Paints the shadow of the lanes that stay in sight, and the line at which a dragged title would land."""
+        band = self.chart.band
+        scroll_px = self.chart.place.scroll_px
+        if scroll_px and (covered_px := self.column.covered_px(scroll_px)):
+            for line, opacity in enumerate(_SHADOW_OPACITIES):
+                shade = theme.with_alpha(surface.ink, opacity)
+                surface.fill(band.x(), band.y() + covered_px - 1 + line, band.width(), 1, shade)
+        if self.drop_y is not None:
+            surface.fill(band.x(), self.drop_y - _DROP_LINE_PX / 2, band.width(), _DROP_LINE_PX, theme.ACCENT)
 
     def paint_events(self, surface: Surface) -> None:
         """Paints the area: the rows in view, and the outline of the chosen event."""
-        area = self.chart.area
-        edges_ns = self.chart.edges(surface.columns(area))
-        for slot in self._slots_in_view():
-            lane = slot.drawing.lane
+        edges_ns = self.chart.edges(surface.columns(self.chart.area))
+        for slot, uncovered in self._in_view():
+            drawing = slot.entry.drawing
+            if not drawing:
+                continue
+            lane = drawing.lane
             lane_edges_ns = edges_ns + self.shifts_ns.get(lane, 0)
-            for row_number, row in enumerate(lane.rows):
-                rect = self.row_rect(lane, row_number)
-                if rect.intersects(area):
-                    slot.drawing.paint_row(surface, rect, row, lane_edges_ns, self.matching_keys(lane))
+            in_sight = uncovered.intersected(self.chart.area)
+            with _clipped(surface, in_sight):
+                for place, number in enumerate(slot.rows):
+                    rect = self._row_rect(slot, place)
+                    if isinstance(drawing, NoteDrawing):
+                        drawing.paint_note(surface, rect)
+                    elif rect.intersects(in_sight):
+                        drawing.paint_row(surface, rect, lane.rows[number], lane_edges_ns, self.matching_keys(lane))
         if self.selected:
             self.outline(surface, self.selected)
 
@@ -269,10 +275,11 @@ class LanePlot(Plot):
         """Returns the work that reads a tile which is seen too close up for its sketch."""
         columns = round(self.chart.area.width() * self.chart.devicePixelRatioF())
         edges_ns = self.chart.edges(max(columns, 1))
-        for slot in self._slots_in_view():
-            lane = slot.drawing.lane
-            for number in lane.tiles.lacking(edges_ns + self.shifts_ns.get(lane, 0)):
-                return partial(lane.tiles.get, number)
+        for slot, _ in self._in_view():
+            if slot.entry.drawing:
+                lane = slot.entry.drawing.lane
+                for number in lane.tiles.lacking(edges_ns + self.shifts_ns.get(lane, 0)):
+                    return partial(lane.tiles.get, number)
         return None
 
     def add_detail(self, detail: object) -> None:
@@ -283,25 +290,48 @@ class LanePlot(Plot):
         if rect:
             pen = QPen(surface.ink, _OUTLINE_PX)
             pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
-            surface.painter.setPen(pen)
-            surface.painter.drawRect(rect.adjusted(-1, 0, 1, 0))
+            with _clipped(surface, self.room_of(item.lane)):
+                surface.painter.setPen(pen)
+                surface.painter.drawRect(rect.adjusted(-1, 0, 1, 0))
 
-    def hit_at(self, point: QPointF) -> Hit | None:
+    def _slot_at(self, point: QPointF) -> Slot | None:
         if not self.chart.band.contains(point):
             return None
-        for shelf, top_px in self._heading_tops_px.items():
-            if self._across_band(top_px, self._heading_px).contains(point):
-                return Hit(shelf.title, handle=shelf)
-        for slot in self._slots_in_view():
-            lane = slot.drawing.lane
-            lane_top = self._across_band(slot.top_px, slot.height_px).y()
-            row_number = math.floor((point.y() - lane_top) / slot.row_px)
-            if not 0 <= row_number < len(lane.rows):
-                continue
-            if point.x() < self.chart.area.x():
-                return Hit(lane.title)
-            return self._hit_in_row(lane, row_number, point.x())
-        return None
+        return next((slot for slot, rect in self._in_view() if rect.top() <= point.y() < rect.bottom()), None)
+
+    def title_at(self, point: QPointF) -> Title | None:
+        """Returns the title of the heading or lane that runs through this point."""
+        slot = self._slot_at(point)
+        return self._title(slot) if slot else None
+
+    def note_click(self, point: QPointF) -> None:
+        self.clicked_spot = None
+        slot = self._slot_at(point)
+        if not slot or not slot.entry.drawing or not self.chart.area.contains(point):
+            return
+        if self.can_be_arranged:
+            self.chart.place.current_lane = slot.entry.key
+        hit = self.hit_at(point)
+        if not hit or not hit.handle:
+            start_ns, end_ns = (round(self.chart.value_at(point.x() + px)) for px in (-_REACH_PX, _REACH_PX))
+            self.clicked_spot = (slot.entry.drawing.lane, Span(start_ns, end_ns))
+
+    def hit_at(self, point: QPointF) -> Hit | None:
+        slot = self._slot_at(point)
+        if not slot:
+            return None
+        entry = slot.entry
+        if self.can_be_arranged and (button := self._title(slot).button_at(point)):
+            return Hit(button.tip)
+        if not entry.drawing:
+            return Hit(entry.shelf.title, handle=entry)
+        lane = entry.drawing.lane
+        if point.x() < self.chart.area.x():
+            return Hit(lane.title, [("In", entry.shelf.title)] if entry.shelf.title else ())
+        place = math.floor((point.y() - self._row_rect(slot, 0).y()) / slot.row_px)
+        if not lane.rows or not 0 <= place < len(slot.rows):
+            return None
+        return self._hit_in_row(lane, slot.rows[place], point.x())
 
     def _hit_in_row(self, lane: Lane, row_number: int, x: float) -> Hit | None:
         """Describes the event in this pixel of a row, or else an event within `_REACH_PX` of the pixel."""
@@ -317,9 +347,19 @@ class LanePlot(Plot):
 def _find_again(heading: Heading, row_number: int, span: Span, figure: Figure) -> Hit | None:
     """Returns the hit of the event with this span, in this row of the lane with this heading."""
     assert isinstance(figure, LanePlot)
-    lanes = [drawing.lane for shelf in figure.shelves for drawing in shelf.drawings if drawing.lane.heading == heading]
+    lanes = [drawing.lane for shelf in figure.shelves for drawing in shelf.drawings if drawing.lane.rows]
     for lane in lanes:
+        if lane.heading != heading:
+            continue
         for item in lane.items_at(span.start_ns):
             if item.span == span and item.row == row_number:
                 return figure.describe(item)
     return None
+
+
+@contextmanager
+def _clipped(surface: Surface, rect: QRectF) -> Iterator[None]:
+    surface.painter.save()
+    surface.painter.setClipRect(rect, Qt.ClipOperation.IntersectClip)
+    yield
+    surface.painter.restore()

@@ -13,7 +13,7 @@ from support import RUNS, act, column_texts, settle, show
 
 import cudaprof
 from cudaprof.analysis.timeline.devices import GpuWork
-from cudaprof.analysis.timeline.lanes import EventKind, GroupKey, Section
+from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.view import tooltip
 from cudaprof.trace.filter import Filter
@@ -203,9 +203,9 @@ def test_a_match_in_a_folded_group_or_far_below_is_brought_into_view(qtbot, open
     pane = open_kernels(qtbot, open_window, [(f"k{stream}", stream, 10 * stream, 5) for stream in range(1, 81)])
     area = pane.figure.chart.area
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(area.y()) + 5))
-    assert (pane.place.folded, pane.view.overflow_px) == ({GroupKey(Section.DEVICE, 0)}, 0)
+    assert (pane.place.markup.folded, pane.view.overflow_px) == ({"device 0"}, 0)
     search(qtbot, pane, "k70")
-    assert not pane.place.folded
+    assert not pane.place.markup.folded
     assert pane.figure.chart.area.contains(centre_of(pane, pane.figure.selected))
     assert pane.view.hit(centre_of(pane, pane.figure.selected).toPointF()).name == "k70"
 
@@ -214,7 +214,7 @@ def test_an_aligned_timeline_stays_folded_when_its_step_changes(qtbot, open_wind
     window = open_window(shutil.copytree(RUNS, "runs") + "/sample.cpj::model-fp32")
     pane = show(qtbot, window, "aligned")
     qtbot.mouseClick(pane.view.drawing, LEFT, pos=QPoint(40, round(pane.figure.chart.area.y()) + 5))
-    assert pane.place.folded == {"Base"}
+    assert pane.place.markup.folded == {"Base"}
     pane.set_option("step", "5")
     settle(qtbot, window)
-    assert [shelf.key in pane.place.folded for shelf in pane.figure.shelves] == [True, False]
+    assert [shelf.key in pane.place.markup.folded for shelf in pane.figure.shelves] == [True, False]
