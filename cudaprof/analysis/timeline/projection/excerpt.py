@@ -10,13 +10,14 @@ from cudaprof.analysis.ranges.attribution import owner_sql
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, groups
 from cudaprof.trace.filter import Span
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.stretches import ALL_TIME
 from cudaprof.trace.trace import Trace
 
 # This many pieces of work are projected in a fraction of a second.
 MOST_WORK = 300_000
 NO_STACK = 0
-# The view is widened on each side by the time in which the run has this share of `MOST_WORK`, on average. A smaller
+# The view is widened on each side by the time in which the run has this share of `MOST_WORK`. A smaller
 # share is tried where the work is denser.
 _MARGIN_SHARES = (1 / 4, 1 / 32, 0)
 _IS_PLACED = "gpu_ns IS NOT NULL AND launch_start_ns IS NOT NULL AND device IS NOT NULL"
@@ -72,19 +73,32 @@ class Projected:
 
 def read_excerpt(trace: Trace, view: Span, progress: Progress) -> Excerpt | None:
     """Reads the work in and around the view, or all of a small run. Returns None if the view alone has too much."""
-    for span in _candidates(trace.whole, view, progress):
-        rows = work_starting_sql(trace.whole, span)
-        counting = f"SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT {MOST_WORK + 1})"
-        if trace.whole.query(counting, progress)[0][0].as_py() > MOST_WORK:
-            continue
-        work = trace.whole.query(
-            f"""SELECT device, process, start_ns AS starts, end_ns AS ends, launch_start_ns AS launched_ns,
-                       {owner_sql("launch_thread")} AS owners, coalesce(stack_id, {NO_STACK}) AS stack_ids
-                FROM {rows} WHERE {_IS_PLACED} ORDER BY launched_ns, starts""",
-            progress,
-        )
-        return Excerpt(span, list(_split(work)))
+    if whole := _read_whole(trace.whole, progress):
+        return whole
+    for share in _MARGIN_SHARES:
+        margin_ns = int(share * _time_of_most_work_ns(trace.whole, progress))
+        if excerpt := _read(trace.whole, Span(view.start_ns - margin_ns, view.end_ns + margin_ns), progress):
+            return excerpt
     return None
+
+
+@remembered
+def _read_whole(trace: Trace, progress: Progress) -> Excerpt | None:
+    return _read(trace, ALL_TIME, progress)
+
+
+def _read(trace: Trace, span: Span, progress: Progress) -> Excerpt | None:
+    rows = work_starting_sql(trace, span)
+    counting = f"SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT {MOST_WORK + 1})"
+    if trace.query(counting, progress)[0][0].as_py() > MOST_WORK:
+        return None
+    work = trace.query(
+        f"""SELECT device, process, start_ns AS starts, end_ns AS ends, launch_start_ns AS launched_ns,
+                   {owner_sql("launch_thread")} AS owners, coalesce(stack_id, {NO_STACK}) AS stack_ids
+            FROM {rows} WHERE {_IS_PLACED} ORDER BY launched_ns, starts""",
+        progress,
+    )
+    return Excerpt(span, list(_split(work)))
 
 
 def work_starting_sql(trace: Trace, span: Span) -> str:
@@ -92,15 +106,11 @@ def work_starting_sql(trace: Trace, span: Span) -> str:
     return f"(FROM {trace.rows_during('work', span)} WHERE start_ns >= {span.start_ns})"
 
 
-def _candidates(trace: Trace, view: Span, progress: Progress) -> Iterator[Span]:
-    """Yields the spans that might be read, the widest first."""
-    yield ALL_TIME
-    # The pace of the run's first work stands for that of all, which would take a scan to find.
+@remembered
+def _time_of_most_work_ns(trace: Trace, progress: Progress) -> int:
+    """Returns how long the run takes for `MOST_WORK` pieces. Its first stand for all, which would take a scan."""
     sampled = f"SELECT start_ns FROM work WHERE start_ns IS NOT NULL LIMIT {MOST_WORK}"
-    most_work_ns = trace.query(f"SELECT max(start_ns) - min(start_ns) FROM ({sampled})", progress)[0][0].as_py()
-    for share in _MARGIN_SHARES:
-        margin_ns = int(share * most_work_ns)
-        yield Span(view.start_ns - margin_ns, view.end_ns + margin_ns)
+    return int(trace.query(f"SELECT max(start_ns) - min(start_ns) FROM ({sampled})", progress)[0][0].as_py())
 
 
 def _split(work: pa.Table) -> Iterator[Launched]:

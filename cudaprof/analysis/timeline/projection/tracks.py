@@ -1,7 +1,8 @@
 """The tracks of the projected ranges and modules, which hold a stretch of time and not the whole run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow as pa
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.labels import names_of
 from cudaprof.analysis.events.rows import stack
-from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Section, Strip, lanes_in_memory
+from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.projection.excerpt import (
     Excerpt,
     Launched,
@@ -26,11 +27,19 @@ from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, every
 from cudaprof.trace.filter import Span
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import IS_ANNOTATION
 from cudaprof.trace.trace import Trace
 
 # `Palette.PASSES` has this many shades for the forward pass, the strongest first, and then as many for the backward.
 SHADES_OF_PASS = 3
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    lanes: Sequence[Lane]
+    names: EventNames = field(default_factory=lambda: EventNames.listed([]))
+    spans: Projected | None = None
 
 
 class ProjectedTrack(Track):
@@ -40,11 +49,9 @@ class ProjectedTrack(Track):
     # The ranges are found on their threads, and would count twice.
     is_searched = False
 
-    spans: Projected
+    title: ClassVar[str]
 
-    @property
-    def title(self) -> str:
-        raise NotImplementedError
+    spans: Projected | None
 
     def is_offered(self, progress: Progress) -> bool:
         """Tells whether the run has anything of this sort to project."""
@@ -59,19 +66,21 @@ class ProjectedTrack(Track):
 
     def load_excerpt(self, excerpt: Excerpt | None, devices: Sequence[GroupKey], progress: Progress) -> None:
         """Sets `lanes` and `names`. Without an excerpt, each of the `devices` gets a lane without rows."""
-        self.names = EventNames.listed([])
-        self.lanes = []
         if not excerpt:
             unused_events = Events(*np.zeros((3, 1), np.int64))
-            self.lanes = lanes_in_memory(Strip(self.title, device, unused_events, rows=[]) for device in devices)
-            return
+            loaded = _Loaded(lanes_in_memory(Strip(self.title, device, unused_events, rows=[]) for device in devices))
+        elif excerpt.is_whole:
+            loaded = self.trace.results.recall(self.cache_key, lambda: self._lay_out(excerpt, progress))
+        else:
+            loaded = self._lay_out(excerpt, progress)
+        self.lanes = loaded.lanes
+        self.names = loaded.names
+        self.spans = loaded.spans
+
+    def _lay_out(self, excerpt: Excerpt, progress: Progress) -> _Loaded:
         spans_of_work = dict(self._shown_spans(excerpt, progress))
         if not spans_of_work:
-            return
-        self.spans = Projected.joined(list(spans_of_work.values()))
-        ids, text_of_key = np.unique(self.spans.ids, return_inverse=True)
-        texts, shades = self.named(ids)
-        self.names = EventNames(texts, text_of_key, np.ones(len(text_of_key), int), shades)
+            return _Loaded([])
         strips = []
         first_key = 0
         for work, spans in spans_of_work.items():
@@ -79,7 +88,11 @@ class ProjectedTrack(Track):
             first_key += len(events)
             rows = stack(events, every(len(events)), MOST_ROWS)
             strips.append(Strip(self._title_of(work, excerpt), GroupKey(Section.DEVICE, work.device), events, rows))
-        self.lanes = lanes_in_memory(strips)
+        all_spans = Projected.joined(list(spans_of_work.values()))
+        ids, text_of_key = np.unique(all_spans.ids, return_inverse=True)
+        texts, shades = self.named(ids)
+        names = EventNames(texts, text_of_key, np.ones(len(text_of_key), int), shades)
+        return _Loaded(lanes_in_memory(strips), names, all_spans)
 
     def _shown_spans(self, excerpt: Excerpt, progress: Progress) -> Iterator[tuple[Launched, Projected]]:
         """Yields each part's spans in the order of their starts, but for those in which the filter has left no work."""
@@ -104,6 +117,7 @@ class ProjectedTrack(Track):
 
     def facts(self, item: Item) -> list[tuple[str, str]]:
         """Returns what all spans tell. Of one that reaches beyond the excerpt, only lower bounds are known."""
+        assert self.spans
         facts = [
             ("Duration on the GPU", duration(item.span.duration_ns)),
             ("Time of its work", duration(int(self.spans.work_ns[item.key]))),
@@ -118,13 +132,10 @@ class ProjectedRanges(ProjectedTrack):
     """NVTX ranges and PyTorch's annotations, in the colours that they have on their threads."""
 
     position = 22
-
-    @property
-    def title(self) -> str:
-        return "Ranges"
+    title = "Ranges"
 
     def is_offered(self, progress: Progress) -> bool:
-        return len(self.trace.whole.query(f"SELECT 1 FROM ranges WHERE {IS_ANNOTATION} LIMIT 1", progress)) > 0
+        return _has_annotations(self.trace.whole, progress)
 
     def project(self, work: Launched, is_whole: bool, progress: Progress) -> Projected:
         return project_ranges(self.trace, work, is_whole, progress)
@@ -137,15 +148,17 @@ class ProjectedRanges(ProjectedTrack):
         return Details(name, self.facts(item), Target(EventKind.RANGE, {"name": name}))
 
 
+@remembered
+def _has_annotations(trace: Trace, progress: Progress) -> bool:
+    return len(trace.query(f"SELECT 1 FROM ranges WHERE {IS_ANNOTATION} LIMIT 1", progress)) > 0
+
+
 class ProjectedModules(ProjectedTrack):
     """The forward and backward passes, with their modules beneath them."""
 
     position = 24
     palette = Palette.PASSES
-
-    @property
-    def title(self) -> str:
-        return "Modules"
+    title = "Modules"
 
     def is_offered(self, progress: Progress) -> bool:
         self._scopes = scopes_of(self.trace.whole, progress)
@@ -171,6 +184,7 @@ class ProjectedModules(ProjectedTrack):
         return self._scope_of(item).stack_id
 
     def _scope_of(self, item: Item) -> Scope:
+        assert self.spans
         return self._scopes.listed[int(self.spans.ids[item.key])]
 
 
