@@ -69,7 +69,7 @@ def _scripted(build_once, monkeypatch):
     headers = Path(sysconfig.get_path("purelib"), "nvidia/cu13/include")
     compile = ["c++", "-std=c++17", "-w", "-pthread", f"-I{headers}"]
     sources = ROOT / "tests/doubles"
-    parts = sources / "cuda.cpp", sources / "range_profiler.cpp"
+    parts = sources / "cuda.cpp", sources / "range_profiler.cpp", sources / "sampling.cpp"
     cuda = build_once("libcuda.so.1", *compile, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", *parts, "-ldl")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(cuda.parent), prepend=":")
     monkeypatch.setenv("CUDAPROF_CUPTI", str(cuda))

@@ -150,6 +150,7 @@ void kernel(const char* name, uint64_t duration_ns, uint32_t correlation, uint32
   static auto& names = *new std::set<std::string, std::less<>>;
   auto kept = names.find(name);
   record->name = (kept != names.end() ? kept : names.insert(name).first)->c_str();
+  double_sample(record->name, gpu_free_ns - duration_ns, duration_ns);
   record->correlationId = correlation;
   record->contextId = 1;
   record->graphId = graph;
@@ -218,7 +219,8 @@ CUresult cuInit(unsigned) {
   if (const char* path = getenv("CUDA_INJECTION64_PATH"))
     reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
   notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
-  if (!getenv("DOUBLE_NO_CONTEXT")) notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
+  CUpti_ResourceData made{CUcontext(1)};
+  if (!getenv("DOUBLE_NO_CONTEXT")) notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &made);
   std::lock_guard lock(mutex);
   if (kinds.count(CUPTI_ACTIVITY_KIND_DEVICE)) dump_device();
   return CUDA_SUCCESS;
@@ -306,7 +308,8 @@ void double_capture(const char* name) {
 void double_launch_graph(const char* name, int nodes) {
   if (!captured_nodes.empty()) instantiated_nodes.clear();
   for (uint64_t node : std::exchange(captured_nodes, {})) instantiated_nodes.push_back(make_node(node));
-  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch", nullptr, nullptr, [&] {
+  cuGraphLaunch_params given{CUgraphExec(2)};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch", nullptr, &given, [&] {
     call(GRAPH_LAUNCH, [&](uint32_t correlation, auto&) {
       for (size_t at = 0; at < size_t(nodes); at++)
         kernel(name, 1000, correlation, 2, at < instantiated_nodes.size() ? instantiated_nodes[at] : 0);

@@ -11,6 +11,8 @@ void double_instantiate(uint64_t flags);
 void double_load_module(const char* path);
 void double_capture(const char* name);
 void double_count(uint64_t duration_ns);
+void double_sample(const char* name, uint64_t start_ns, uint64_t duration_ns);
+double double_sampled_value(size_t index);
 void double_copy(size_t bytes);
 void double_migrate(size_t bytes);
 // `kind` is device, pinned, managed, pool or mapped. With address 0, memory has run out.

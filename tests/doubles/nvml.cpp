@@ -16,7 +16,23 @@ struct Process {
   unsigned gpu_instance, compute_instance;
 };
 
+struct Field {
+  unsigned id, scope;
+  int64_t time, latency;
+  int type, result;
+  uint64_t value;
+};
+
+static unsigned setting(const char* name, unsigned unset) { return getenv(name) ? atoi(getenv(name)) : unset; }
+
 extern "C" {
+int nvmlDeviceGetClockInfo(void*, int clock, unsigned* mhz) {
+  return *mhz = clock == 1 ? setting("DOUBLE_SM_CLOCK", 1980) : 2619, 0;
+}
+int nvmlDeviceGetCurrentClocksThrottleReasons(void*, uint64_t* bits) { return *bits = setting("DOUBLE_THROTTLING", 0), 0; }
+int nvmlDeviceGetTemperature(void*, int, unsigned*) { return 3; }  // Not supported.
+int nvmlDeviceGetPowerUsage(void*, unsigned* milliwatts) { return *milliwatts = 100'000, 0; }
+int nvmlDeviceGetFieldValues(void*, int, Field* field) { return field->result = field->id != 186, field->value = 250'500, 0; }
 int nvmlInit_v2() { return 0; }
 int nvmlDeviceGetHandleByUUID(const char* uuid, const void** device) {
   *device = "the device";
@@ -28,7 +44,7 @@ int nvmlDeviceGetMemoryInfo_v2(void*, Memory* memory) {
   return 0;
 }
 int nvmlDeviceGetComputeRunningProcesses_v2(void*, unsigned* count, Process* processes) {
-  const char* letters = getenv("DOUBLE_PROCESSES");
+  const char* letters = getenv("DOUBLE_PROCESSES") ?: "s";
   *count = strlen(letters);
   for (unsigned at = 0; at < *count; at++)
     processes[at] = letters[at] == 's' ? Process{unsigned(getpid()), 300} : Process{getpid() + 1 + at, 200};

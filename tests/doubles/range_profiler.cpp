@@ -12,8 +12,8 @@
 #include "cuda_double.h"
 
 static const char* KNOWN[] = {"sm__throughput", "gpu__compute_memory_throughput", "sm__warps_active", "dram__bytes",
-                              "dram__bytes_read"};
-static bool started, refusing;
+                              "dram__bytes_read", "sm__cycles_active", "dram__read_throughput"};
+static bool started, refusing, is_over_time;
 static size_t ranges, additions;
 static double value;
 
@@ -36,7 +36,8 @@ DOES(cuptiProfilerHostGetBaseMetrics, CUpti_Profiler_Host_GetBaseMetrics,
      (p->ppMetricNames = KNOWN, p->numMetrics = std::size(KNOWN)))
 DOES(cuptiProfilerInitialize, CUpti_Profiler_Initialize, 0)
 DOES(cuptiDeviceGetChipName, CUpti_Device_GetChipName, p->pChipName = "double")
-DOES(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize, additions = refusing = 0)
+DOES(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize,
+     (additions = refusing = 0, is_over_time = p->profilerType == CUPTI_PROFILER_TYPE_PM_SAMPLING))
 DOES(cuptiProfilerHostDeinitialize, CUpti_Profiler_Host_Deinitialize, 0)
 DOES(cuptiProfilerHostGetConfigImageSize, CUpti_Profiler_Host_GetConfigImageSize, p->configImageSize = 1)
 DOES(cuptiProfilerHostGetConfigImage, CUpti_Profiler_Host_GetConfigImage, 0)
@@ -49,5 +50,6 @@ DOES(cuptiRangeProfilerStop, CUpti_RangeProfiler_Stop, started = false)
 DOES(cuptiRangeProfilerDecodeData, CUpti_RangeProfiler_DecodeData, 0)
 DOES(cuptiRangeProfilerGetCounterDataInfo, CUpti_RangeProfiler_GetCounterDataInfo, p->numTotalRanges = ranges)
 DOES(cuptiProfilerHostEvaluateToGpuValues, CUpti_Profiler_Host_EvaluateToGpuValues,
-     std::fill_n(p->pMetricValues, p->numMetrics, additions == 1 ? value : -1))
+     std::fill_n(p->pMetricValues, p->numMetrics,
+                 is_over_time ? double_sampled_value(p->rangeIndex) : additions == 1 ? value : -1))
 }

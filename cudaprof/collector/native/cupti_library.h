@@ -1,8 +1,11 @@
 // CUPTI, loaded at run time so that a program's own copy is shared rather than doubled.
 #pragma once
 #include <cupti.h>
+#include <cupti_pcsampling.h>
+#include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 
 #include <string>
@@ -38,12 +41,33 @@ namespace cudaprof {
 // Since CUPTI 12.6.
 #define CUDAPROF_CUPTI_COUNTERS(X)                \
   X(cuptiDeviceGetChipName)                       \
+  X(cuptiGetCubinCrc)                             \
+  X(cuptiPCSamplingDisable)                       \
+  X(cuptiPCSamplingEnable)                        \
+  X(cuptiPCSamplingGetData)                       \
+  X(cuptiPCSamplingGetNumStallReasons)            \
+  X(cuptiPCSamplingGetStallReasons)               \
+  X(cuptiPCSamplingSetConfigurationAttribute)     \
+  X(cuptiPCSamplingStart)                         \
+  X(cuptiPCSamplingStop)                          \
+  X(cuptiPmSamplingCounterDataGetSampleInfo)      \
+  X(cuptiPmSamplingCounterDataImageInitialize)    \
+  X(cuptiPmSamplingDecodeData)                    \
+  X(cuptiPmSamplingDisable)                       \
+  X(cuptiPmSamplingEnable)                        \
+  X(cuptiPmSamplingGetCounterAvailability)        \
+  X(cuptiPmSamplingGetCounterDataInfo)            \
+  X(cuptiPmSamplingGetCounterDataSize)            \
+  X(cuptiPmSamplingSetConfig)                     \
+  X(cuptiPmSamplingStart)                         \
+  X(cuptiPmSamplingStop)                          \
   X(cuptiProfilerHostConfigAddMetrics)            \
   X(cuptiProfilerHostDeinitialize)                \
   X(cuptiProfilerHostEvaluateToGpuValues)         \
   X(cuptiProfilerHostGetBaseMetrics)              \
   X(cuptiProfilerHostGetConfigImage)              \
   X(cuptiProfilerHostGetConfigImageSize)          \
+  X(cuptiProfilerHostGetNumOfPasses)              \
   X(cuptiProfilerHostInitialize)                  \
   X(cuptiProfilerInitialize)                      \
   X(cuptiRangeProfilerCounterDataImageInitialize) \
@@ -54,7 +78,13 @@ namespace cudaprof {
   X(cuptiRangeProfilerGetCounterDataSize)         \
   X(cuptiRangeProfilerSetConfig)                  \
   X(cuptiRangeProfilerStart)                      \
-  X(cuptiRangeProfilerStop)
+  X(cuptiRangeProfilerStop)                       \
+  X(cuptiSassMetricsDisable)                      \
+  X(cuptiSassMetricsEnable)                       \
+  X(cuptiSassMetricsFlushData)                    \
+  X(cuptiSassMetricsGetDataProperties)            \
+  X(cuptiSassMetricsGetProperties)                \
+  X(cuptiSassMetricsSetConfig)
 
 struct CuptiLibrary {
 #define X(function) decltype(&::function) function = nullptr;

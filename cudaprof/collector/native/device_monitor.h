@@ -1,5 +1,5 @@
-// Samples the memory of the devices that the process uses. That shows what its allocations do not: its contexts and
-// code, and other processes.
+// Samples the devices that the process uses: their clocks, power and temperature, and their memory. The last shows
+// what the process's allocations do not: its contexts and code, and other processes.
 #pragma once
 #include <array>
 
@@ -12,7 +12,8 @@ class DeviceMonitor {
  public:
   static constexpr int64_t TICK_NS = 100'000'000;
 
-  DeviceMonitor(Spool& spool, const Gate& gate) : spool_(spool), gate_(gate) {}
+  DeviceMonitor(const Settings& settings, Spool& spool, const Gate& gate)
+      : settings_(settings), spool_(spool), gate_(gate) {}
 
   // Says that the process uses this device.
   void watch(uint8_t ordinal);
@@ -31,8 +32,11 @@ class DeviceMonitor {
     std::optional<NvmlDevice*> handle;
     MemoryReading last{};
   };
-  std::optional<MemoryReading> sample(uint8_t ordinal);
+  NvmlDevice* handle_of(Device& device);
+  void sample_state(uint8_t ordinal, NvmlDevice* handle);
+  std::optional<MemoryReading> sample_memory(uint8_t ordinal, NvmlDevice* handle);
 
+  const Settings& settings_;
   Spool& spool_;
   const Gate& gate_;
   std::array<Device, 256> devices_;

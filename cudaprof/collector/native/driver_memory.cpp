@@ -8,8 +8,8 @@ namespace cudaprof {
 
 using format::MemoryKind;
 
-DriverMemory::DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log, DeviceMonitor& monitor)
-    : cupti_(cupti), spool_(spool), log_(log), monitor_(monitor) {
+DriverMemory::DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log)
+    : cupti_(cupti), spool_(spool), log_(log) {
   // Under a limit of PyTorch's own, the very first tensor may fail without any call of the driver.
   follow_tensors(log_);
 }
@@ -37,7 +37,6 @@ void DriverMemory::on_allocation(Block block, const CUpti_CallbackData& call) {
   uint32_t device = block.device;
   if (block.kind != MemoryKind::Mapped && call.context) cupti_.cuptiGetDeviceId(call.context, &device);
   block.device = device;
-  monitor_.watch(block.device);
 
   bool may_be_segment = block.kind != MemoryKind::Pinned && block.kind != MemoryKind::Pool;
   if (may_be_segment && block.kind != MemoryKind::Array) block.allocator = calling_allocator();

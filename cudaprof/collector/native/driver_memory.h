@@ -10,7 +10,7 @@ namespace cudaprof {
 
 class DriverMemory {
  public:
-  DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log, DeviceMonitor& monitor);
+  DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log);
 
   static std::vector<CUpti_CallbackId> watched_calls();
   // Other calls are passed over.
@@ -36,7 +36,6 @@ class DriverMemory {
   const CuptiLibrary& cupti_;
   Spool& spool_;
   MemoryLog& log_;
-  DeviceMonitor& monitor_;
   std::once_flag met_pytorch_;
 
   std::recursive_mutex mutex_;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "guarded.h"
 #include "hooks.h"
 #include "recording.h"
 
@@ -89,6 +90,12 @@ void deliver_deferred_signal() {
 
 void finish_at_exit() {
   atexit([] { finish(true, EXIT_WAIT_NS); });
+}
+
+void stop_sampling_at_exit() {
+  atexit([] {
+    if (Recording* recording = Recording::existing()) guarded([&] { recording->tracer.stop_sampling(); });
+  });
 }
 
 void watch_endings() {

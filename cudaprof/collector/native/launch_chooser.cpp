@@ -6,8 +6,6 @@
 #include <cctype>
 #include <cstring>
 
-#include "spool.h"
-
 namespace cudaprof {
 namespace {
 
@@ -41,31 +39,41 @@ std::vector<std::string> words_of(const std::string& text) {
   return words;
 }
 
-LaunchChooser::LaunchChooser(const Settings& settings)
+LaunchChooser::LaunchChooser(const Settings& settings, Spool& spool)
     : settings_(settings),
+      spool_(spool),
       name_words_(words_of(settings.counted_words)),
       waiting_words_(words_of(settings.waiting_words)) {}
 
-LaunchChooser::Choice LaunchChooser::choose(const std::string& symbol, const Launch& launch) {
+bool LaunchChooser::has_wanted_name(const std::string& symbol) const {
+  if (name_words_.empty()) return true;
+  std::string name = demangled(symbol);
+  auto is_in_name = [&](const std::string& word) { return strcasestr(name.c_str(), word.c_str()) != nullptr; };
+  return std::all_of(name_words_.begin(), name_words_.end(), is_in_name);
+}
+
+bool LaunchChooser::would_hang(const std::string& symbol) const {
+  std::string name = demangled(symbol);
+  // The user may know better, and says so by asking for that very word.
+  auto waits = [&](const std::string& word) { return has_word(name, word) && !has_word(settings_.counted_words, word); };
+  return std::any_of(waiting_words_.begin(), waiting_words_.end(), waits);
+}
+
+std::optional<uint64_t> LaunchChooser::turn_of(const std::string& symbol, const Launch& launch) {
   auto [entry, is_new] = kernels_.try_emplace(symbol);
   Kernel& kernel = entry->second;
-  if (is_new) {
-    std::string name = demangled(symbol);
-    auto is_in_name = [&](const std::string& word) { return strcasestr(name.c_str(), word.c_str()) != nullptr; };
-    if (!std::all_of(name_words_.begin(), name_words_.end(), is_in_name)) return Choice::Skip;
-    // The user may know better, and says so by asking for that very word.
-    auto waits = [&](const std::string& word) { return has_word(name, word) && !has_word(settings_.counted_words, word); };
-    if (std::any_of(waiting_words_.begin(), waiting_words_.end(), waits)) return Choice::Waits;
-    kernel.wanted = true;
+  if (is_new && has_wanted_name(symbol)) {
+    kernel.wanted = !would_hang(symbol);
+    if (!kernel.wanted) spool_.note("waits", symbol);
   }
-  if (!kernel.wanted) return Choice::Skip;
+  if (!kernel.wanted) return {};
 
   LaunchesByConfiguration& seen = kernel.variants[launch.variant ? hash_of(*launch.variant) : 0];
   std::pair configuration{launch.function, hash_of(launch.configuration)};
-  if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return Choice::Skip;
+  if (!seen.count(configuration) && seen.size() >= settings_.most_configurations) return {};
   uint64_t earlier = seen[configuration]++;
-  bool taken = earlier >= settings_.skip_launches && earlier - settings_.skip_launches < settings_.take_launches;
-  return taken ? Choice::Count : Choice::Skip;
+  if (earlier < settings_.skip_launches) return {};
+  return earlier - settings_.skip_launches;
 }
 
 }  // namespace cudaprof

@@ -1,4 +1,4 @@
-// Chooses the launches whose counters are read.
+// Chooses the launches that an extra pass measures.
 #pragma once
 #include <map>
 #include <optional>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "settings.h"
-#include "spool_format.h"
+#include "spool.h"
 
 namespace cudaprof {
 
@@ -21,11 +21,13 @@ struct Launch {
 
 class LaunchChooser {
  public:
-  enum class Choice { Count, Skip, Waits };
+  LaunchChooser(const Settings& settings, Spool& spool);
 
-  explicit LaunchChooser(const Settings& settings);
-  // `Waits` is given once for each kernel that replaying would hang.
-  Choice choose(const std::string& symbol, const Launch& launch);
+  // How many launches of this kernel and configuration came before it, not counting those that the user skips.
+  // Absent if it is not to be measured in any case.
+  std::optional<uint64_t> turn_of(const std::string& symbol, const Launch& launch);
+  // Whether it has the words that the user gave.
+  bool has_wanted_name(const std::string& symbol) const;
 
  private:
   using LaunchesByConfiguration = std::map<std::pair<const void*, uint64_t>, uint64_t>;
@@ -35,7 +37,10 @@ class LaunchChooser {
     std::unordered_map<uint64_t, LaunchesByConfiguration> variants;
   };
 
+  bool would_hang(const std::string& symbol) const;
+
   const Settings& settings_;
+  Spool& spool_;
   const std::vector<std::string> name_words_, waiting_words_;
   std::unordered_map<std::string, Kernel> kernels_;
 };

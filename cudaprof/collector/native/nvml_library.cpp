@@ -10,6 +10,8 @@ namespace cudaprof {
 namespace {
 
 constexpr int SUCCESS = 0;
+constexpr int SM_CLOCK = 1, MEMORY_CLOCK = 2, GPU_SENSOR = 0;
+constexpr unsigned INSTANT_POWER = 186;
 // MPS allows 48 clients.
 constexpr unsigned MOST_PROCESSES = 128;
 
@@ -44,6 +46,14 @@ struct NvmlLibrary::Process {
   unsigned gpu_instance, compute_instance;
 };
 
+// An nvmlFieldValue_t.
+struct NvmlLibrary::Field {
+  unsigned id, scope;
+  int64_t time_us, latency_us;
+  int type, result;
+  int32_t value, rest_of_value;
+};
+
 std::optional<NvmlLibrary> NvmlLibrary::load() {
   void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
   NvmlLibrary nvml;
@@ -51,7 +61,12 @@ std::optional<NvmlLibrary> NvmlLibrary::load() {
   bool is_bound = library && bind_function(library, "nvmlInit_v2", start) &&
                   bind_function(library, "nvmlDeviceGetHandleByUUID", nvml.get_device_) &&
                   bind_function(library, "nvmlDeviceGetMemoryInfo_v2", nvml.get_memory_) &&
-                  bind_function(library, "nvmlDeviceGetComputeRunningProcesses_v2", nvml.get_processes_);
+                  bind_function(library, "nvmlDeviceGetComputeRunningProcesses_v2", nvml.get_processes_) &&
+                  bind_function(library, "nvmlDeviceGetClockInfo", nvml.get_clock_) &&
+                  bind_function(library, "nvmlDeviceGetTemperature", nvml.get_temperature_) &&
+                  bind_function(library, "nvmlDeviceGetCurrentClocksThrottleReasons", nvml.get_clock_reasons_) &&
+                  bind_function(library, "nvmlDeviceGetPowerUsage", nvml.get_mean_power_) &&
+                  bind_function(library, "nvmlDeviceGetFieldValues", nvml.get_fields_);
   dlerror();  // The program must not find our error as its own.
   if (!is_bound || start() != SUCCESS) return {};
   return nvml;
@@ -67,6 +82,24 @@ std::optional<MemoryReading> NvmlLibrary::memory(NvmlDevice* device) const {
   Memory memory{};
   if (get_memory_(device, &memory) != SUCCESS) return {};
   return MemoryReading{memory.used_bytes, memory.total_bytes - memory.reserved_bytes, own_bytes(device)};
+}
+
+StateReading NvmlLibrary::state(NvmlDevice* device) const {
+  StateReading state;
+  if (get_clock_(device, SM_CLOCK, &state.sm_clock_mhz) != SUCCESS) state.sm_clock_mhz = -1;
+  if (get_clock_(device, MEMORY_CLOCK, &state.memory_clock_mhz) != SUCCESS) state.memory_clock_mhz = -1;
+  if (get_temperature_(device, GPU_SENSOR, &state.celsius) != SUCCESS) state.celsius = -1;
+  if (get_clock_reasons_(device, &state.clock_reasons) != SUCCESS) state.clock_reasons = -1;
+  state.milliwatts = milliwatts(device);
+  return state;
+}
+
+// The usual figure is a mean over the last second on newer GPUs, which would lag behind the kernels.
+int32_t NvmlLibrary::milliwatts(NvmlDevice* device) const {
+  Field power{};
+  power.id = INSTANT_POWER;
+  if (get_fields_(device, 1, &power) == SUCCESS && power.result == SUCCESS) return power.value;
+  return get_mean_power_(device, &power.value) == SUCCESS ? power.value : -1;
 }
 
 int64_t NvmlLibrary::own_bytes(NvmlDevice* device) const {

@@ -65,7 +65,7 @@ Recording::Recording(const Settings& settings)
       gate(settings, spool),
       ranges(settings, spool, gate),
       tracer(settings, spool, gate),
-      counter_pass(settings, spool, gate),
+      extra_pass(settings, spool, gate),
       pid_(getpid()) {
   sem_init(&wake_, 0, 0);
   ended_ = !start_thread<&Recording::keep_spool>(this);
@@ -73,19 +73,17 @@ Recording::Recording(const Settings& settings)
 }
 
 void Recording::start_tracing() {
-  bool had_stacks = tracer.stacks();
-  bool had_monitor = tracer.monitor();
-  tracer.start();
-  if (tracer.monitor() && !had_monitor) start_thread<&Recording::keep_monitor>(this);
-  if (tracer.stacks() && !had_stacks) start_thread<&Recording::keep_stacks>(this);
+  if (!tracer.start()) return;
+  start_thread<&Recording::keep_devices>(this);
+  if (tracer.stacks()) start_thread<&Recording::keep_stacks>(this);
 }
 
 void Recording::keep_stacks() {
   for (; !ended_ && !spool.stopped(); usleep(HostSampler::TICK_NS / 1000)) guarded([&] { tracer.stacks()->tick(); });
 }
 
-void Recording::keep_monitor() {
-  for (; !ended_ && !spool.stopped(); usleep(DeviceMonitor::TICK_NS / 1000)) guarded([&] { tracer.monitor()->tick(); });
+void Recording::keep_devices() {
+  for (; !ended_ && !spool.stopped(); usleep(DeviceMonitor::TICK_NS / 1000)) guarded([&] { tracer.sample_devices(); });
 }
 
 void Recording::keep_gate() {
@@ -105,10 +103,10 @@ void Recording::keep_spool() {
         tracer.flush_finished();
       } else {
         tracer.flush_everything();
+        if (last) tracer.stop_sampling();
         spool.note_launcher();
         spool.note("ended", "");
         if (!work_was_lost) spool.mark_finished(last);
-        if (last && tracer.monitor()) tracer.monitor()->stop();
       }
     });
     ended_ = last && requested != finishes_done_;
@@ -137,7 +135,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace cudaprof;
   guarded([] {
     Recording& recording = Recording::current();
-    recording.settings.reads_counters() ? recording.counter_pass.start() : recording.start_tracing();
+    recording.settings.is_extra_pass() ? recording.extra_pass.start() : recording.start_tracing();
     finish_at_exit();  // Again, so that it runs before the exit handlers that CUPTI has just registered.
   });
   return 1;

@@ -2,7 +2,7 @@
 #pragma once
 #include <semaphore.h>
 
-#include "counter_pass.h"
+#include "launch_watcher.h"
 #include "ranges.h"
 #include "tracer.h"
 
@@ -27,14 +27,14 @@ class Recording {
   Gate gate;
   Ranges ranges;
   Tracer tracer;
-  CounterPass counter_pass;
+  LaunchWatcher extra_pass;
 
  private:
   explicit Recording(const Settings& settings);
   void keep_spool();
   void keep_gate();
   void keep_stacks();
-  void keep_monitor();
+  void keep_devices();
 
   const pid_t pid_;
   sem_t wake_;

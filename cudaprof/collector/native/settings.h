@@ -19,7 +19,12 @@ struct Settings {
   int64_t until_ns = number("CUDAPROF_UNTIL_NS", INT64_MAX);
   uint64_t most_kernels = number("CUDAPROF_MOST_KERNELS", INT64_MAX);
 
-  // For a pass that reads counters. Lists are words with spaces between them.
+  // Lists are words with spaces between them.
+  std::string gpu_metrics = text("CUDAPROF_GPU_METRICS");
+
+  // For the extra passes.
+  bool stalls = number("CUDAPROF_STALLS", 0);
+  std::string instruction_metrics = text("CUDAPROF_INSTRUCTION_METRICS");
   std::string set_metrics = text("CUDAPROF_SET_METRICS");
   std::string named_metrics = text("CUDAPROF_NAMED_METRICS");
   std::string counted_words = text("CUDAPROF_COUNTED_WORDS");
@@ -28,7 +33,7 @@ struct Settings {
   uint64_t take_launches = number("CUDAPROF_TAKE_LAUNCHES", INT64_MAX);
   uint64_t most_configurations = number("CUDAPROF_MOST_CONFIGURATIONS", INT64_MAX);
 
-  bool reads_counters() const { return !set_metrics.empty() || !named_metrics.empty(); }
+  bool is_extra_pass() const { return stalls || !set_metrics.empty() || !named_metrics.empty(); }
   bool records_everything() const {
     return nvtx_range.empty() && !profiler_api && from_ns == 0 && until_ns == INT64_MAX && most_kernels == INT64_MAX;
   }

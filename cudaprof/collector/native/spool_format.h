@@ -35,6 +35,11 @@ enum class Kind : uint32_t {
   Memory,
   MemoryFailure,
   DeviceMemory,
+  DeviceState,
+  GpuMetric,
+  Cubin,
+  StallSamples,
+  InstructionCount,
   COUNT
 };
 
@@ -86,7 +91,7 @@ struct Chunk {
   uint32_t bytes;
 };
 
-// Starts a Name or Note record; the text follows. A note's text is "key=value" and its id is its time.
+// Starts a Name, Note or Cubin record; the bytes follow. A note's text is "key=value" and its id is its time.
 struct Text {
   uint64_t id;
   uint32_t bytes;
@@ -148,7 +153,7 @@ struct Range {
   RangeStyle style;
 };
 
-// A launch whose counters were read.
+// A launch that an extra pass measured. In the stall pass, that is so even if it was too short for any sample.
 struct Counted {
   uint64_t id;
   uint64_t name;
@@ -277,6 +282,40 @@ struct DeviceMemory {
   int64_t process_bytes;            // -1 if this process cannot be told from the others.
   uint8_t device;
 };
+
+// What NVML says of a device, ten times a second. A figure that it does not give is -1.
+struct DeviceState {
+  int64_t time_ns;
+  int64_t clock_reasons;  // NVML's bits for why the clocks are not at their highest.
+  int32_t sm_clock_mhz, memory_clock_mhz;
+  int32_t milliwatts, celsius;
+  uint8_t device;
+};
+
+// The value of a sampled metric from this time on. It is written when it has changed.
+struct GpuMetric {
+  int64_t time_ns;
+  uint64_t name;
+  float value;
+  uint8_t device;
+};
+
+// A record of StallSamples, whose `name` is a stall reason such as long_scoreboard, or of InstructionCount, whose
+// `name` is a metric. A launch has records of one of the two kinds. Values of 0 are left out, and those that repeat
+// add up.
+struct Instruction {
+  uint64_t counted;   // 0 within the launch of a graph.
+  uint64_t function;  // The symbol. It may be a device function that the kernel calls.
+  uint64_t name;
+  uint64_t value;
+  uint32_t cubin;   // The id of a Cubin record. That is missing if CUPTI did not show the module.
+  uint32_t offset;  // In bytes, from the function's start.
+};
+
+// Notes about sampling:
+//   stalls=                     This is the stall pass. `counters_failed` and `waits` are as in the counter pass.
+//   no_instruction_counts=WHY   It has samples only.
+//   gpu_metrics_failed=WHY      Metrics over time could not be sampled, or not to the end.
 
 // Notes about memory:
 //   memory=                     It was asked for.

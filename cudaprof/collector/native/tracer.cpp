@@ -46,9 +46,14 @@ bool Tracer::succeeded(CUptiResult result) {
   return result == CUPTI_SUCCESS;
 }
 
-void Tracer::start() {
-  if (tracer) return;
+bool Tracer::start() {
+  if (tracer) return false;
   tracer = this;
+  subscribe();
+  return started_;
+}
+
+void Tracer::subscribe() {
   if (std::string error = cupti_.load(settings_.cupti_path); !error.empty()) return spool_.note("no_cupti", error);
   uint32_t version = 0;
   cupti_.cuptiGetVersion(&version);
@@ -71,6 +76,9 @@ void Tracer::start() {
   if (!succeeded(cupti_.cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full))) return;
   if (!succeeded(cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return;
   calls_->enable();
+  if (settings_.stacks || !settings_.gpu_metrics.empty())
+    for (CUpti_CallbackId id : calls_->driver_calls_with_stacks())
+      cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   if (settings_.stacks) start_stacks(subscriber);
   if (settings_.memory) start_memory(subscriber);
   gate_.connect([this](bool on) { set_tracing(on); });
@@ -79,8 +87,6 @@ void Tracer::start() {
 
 void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
   stacks_ = &Stacks::start(spool_, gate_);
-  for (CUpti_CallbackId id : calls_->driver_calls_with_stacks())
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   if (!cupti_.cuptiGetGraphNodeId) return;
   for (auto id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
     cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
@@ -90,9 +96,8 @@ void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
 }
 
 void Tracer::start_memory(CUpti_SubscriberHandle subscriber) {
-  monitor_ = new DeviceMonitor(spool_, gate_);
-  memory_log_ = new MemoryLog(settings_, spool_, gate_, stacks_, *monitor_);
-  driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_, *monitor_);
+  memory_log_ = new MemoryLog(settings_, spool_, gate_, stacks_, monitor_);
+  driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_);
   for (CUpti_CallbackId id : DriverMemory::watched_calls())
     cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
@@ -127,6 +132,7 @@ void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData* resource
     trace_migrations();
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     has_context_ = true;
+    if (uint32_t device; cupti_.cuptiGetDeviceId(resource->context, &device) == CUPTI_SUCCESS) monitor_.watch(device);
     spool_.note_launcher();
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     driver_memory_->on_context_ending(resource->context);
@@ -158,6 +164,7 @@ void Tracer::describe_module(std::string_view bytes) {
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (!settings_.gpu_metrics.empty()) metric_sampler_.on_call_in(call.context);
   if (driver_memory_) driver_memory_->on_call(id, call);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate || id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2)
     return on_graph_update(call);
@@ -272,6 +279,16 @@ void Tracer::read_ahead(Loan loan) {
     if (!buffers_.mark_read(loan)) return;
     store(records);
   }
+}
+
+void Tracer::sample_devices() {
+  monitor_.tick();
+  metric_sampler_.tick();
+}
+
+void Tracer::stop_sampling() {
+  metric_sampler_.finish();
+  monitor_.stop();
 }
 
 void Tracer::note_dropped_records() {

@@ -6,6 +6,7 @@
 #include "buffer_pool.h"
 #include "driver_memory.h"
 #include "gate.h"
+#include "metric_sampler.h"
 #include "stacks.h"
 
 namespace cudaprof {
@@ -14,15 +15,16 @@ class Tracer {
  public:
   Tracer(const Settings& settings, Spool& spool, Gate& gate) : settings_(settings), spool_(spool), gate_(gate) {}
 
-  // Failures are noted in the spool; the program runs on untraced.
-  void start();
+  // Returns whether this call has started it. Failures are noted in the spool; the program runs on untraced.
+  bool start();
+  // To be called every `DeviceMonitor::TICK_NS`, from a thread of its own.
+  void sample_devices();
+  void stop_sampling();
   void flush_finished();
   // Also hands over work that has not finished, without its times.
   void flush_everything();
   // Null unless stacks are being taken.
   Stacks* stacks() const { return stacks_; }
-  // Null unless memory is being followed.
-  DeviceMonitor* monitor() const { return monitor_; }
 
  private:
   static void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
@@ -30,6 +32,7 @@ class Tracer {
   static void on_buffer_full(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used_bytes) noexcept;
 
   bool succeeded(CUptiResult result);
+  void subscribe();
   void set_tracing(bool on);
   void start_stacks(CUpti_SubscriberHandle subscriber);
   void start_memory(CUpti_SubscriberHandle subscriber);
@@ -56,8 +59,9 @@ class Tracer {
   std::optional<ApiCalls> calls_;
   BufferPool buffers_;
   std::atomic<Stacks*> stacks_{nullptr};
-  // These three are null without memory, and never destroyed.
-  std::atomic<DeviceMonitor*> monitor_{nullptr};
+  DeviceMonitor monitor_{settings_, spool_, gate_};
+  MetricSampler metric_sampler_{settings_, cupti_, spool_, gate_};
+  // These two are null without memory, and never destroyed.
   MemoryLog* memory_log_ = nullptr;
   DriverMemory* driver_memory_ = nullptr;
   std::atomic<bool> started_{false};

@@ -1,10 +1,10 @@
-#include "counter_pass.h"
-
-#include <dlfcn.h>
+#include "launch_watcher.h"
 
 #include <utility>
 
+#include "counter_probe.h"
 #include "guarded.h"
+#include "stall_probe.h"
 
 #define DRIVER(function) CUPTI_DRIVER_TRACE_CBID_##function
 
@@ -52,54 +52,63 @@ format::Counted configuration(const Parameters& given) {
 
 }  // namespace
 
-CounterPass::CounterPass(const Settings& settings, Spool& spool, Gate& gate)
-    : settings_(settings), spool_(spool), gate_(gate), chooser_(settings) {}
-
-void CounterPass::start() {
+void LaunchWatcher::start() {
   if (std::string error = cupti_.load(settings_.cupti_path); !error.empty()) return spool_.note("no_cupti", error);
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  get_device_ = reinterpret_cast<decltype(get_device_)>(dlsym(driver, "cuCtxGetDevice"));
-  get_uuid_ = reinterpret_cast<decltype(get_uuid_)>(dlsym(driver, "cuDeviceGetUuid_v2"));
-  get_function_attribute_ = reinterpret_cast<decltype(get_function_attribute_)>(dlsym(driver, "cuFuncGetAttribute"));
-  get_kernel_attribute_ = reinterpret_cast<decltype(get_kernel_attribute_)>(dlsym(driver, "cuKernelGetAttribute"));
+  driver_.load();
+  if (settings_.stalls)
+    probe_ = std::make_unique<StallProbe>(settings_, cupti_, driver_, spool_);
+  else
+    probe_ = std::make_unique<CounterProbe>(settings_, cupti_, spool_);
 
   CUpti_SubscriberHandle subscriber;
   if (CUptiResult result = cupti_.cuptiSubscribe(&subscriber, on_callback, this))
     return fail(ProfilerError(cupti_.describe(result)));
-  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  for (auto id : {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED})
+    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   for (auto [id, role] : CALLS) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
-void CounterPass::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
-  CounterPass& pass = *static_cast<CounterPass*>(self);
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-    if (depth++ == 0) guarded([&] {
-      std::lock_guard lock(pass.launching_);
-      pass.profilers_.erase(static_cast<const CUpti_ResourceData*>(data)->context);
-    });
-    depth--;
-    return;
-  }
+void LaunchWatcher::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const void* data) noexcept {
+  LaunchWatcher& watcher = *static_cast<LaunchWatcher*>(self);
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    return guarded([&] { watcher.on_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   bool entering = call.callbackSite == CUPTI_API_ENTER;
-  if (entering && depth++ == 0) pass.launching_.lock();
-  if (depth == 1) guarded([&] { pass.on_call(id, call); });
-  if (!entering && --depth == 0) pass.launching_.unlock();
+  if (entering && depth++ == 0) watcher.launching_.lock();
+  if (depth == 1) guarded([&] { watcher.on_call(id, call); });
+  if (!entering && --depth == 0) watcher.launching_.unlock();
 }
 
-void CounterPass::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) try {
+void LaunchWatcher::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+    if (module && module->pCubin) probe_->on_module({module->pCubin, module->cubinSize});
+  } else if (depth == 0) {
+    depth++;
+    {
+      std::lock_guard lock(launching_);
+      probe_->on_context_ending(resource.context);
+    }
+    depth--;
+  }
+}
+
+void LaunchWatcher::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) try {
   Role role = role_of(id);
   if (call.callbackSite == CUPTI_API_EXIT) {
     bool succeeded = *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
     if (role == Role::BeginCapture && succeeded) captures_++;
     if (role == Role::EndCapture && captures_) captures_--;
-    if (running_) end(succeeded);
+    if (std::exchange(is_measuring_, false)) probe_->end(succeeded);
   } else if (role == Role::ProfilerStart || role == Role::ProfilerStop) {
     gate_.set_profiler_started(role == Role::ProfilerStart);
   } else if (failed_ || captures_ || !gate_.is_wanted_now()) {
     return;  // A captured launch runs nothing, and waiting for any other would break the capture.
   } else if (role == Role::GraphLaunch) {
-    if (!std::exchange(met_graph_, true)) spool_.note("graphs_uncounted", "");
+    CUgraphExec graph = static_cast<const cuGraphLaunch_params*>(call.functionParams)->hGraph;
+    if (CUdevice device; call.context && driver_.cuCtxGetDevice(&device) == CUDA_SUCCESS)
+      is_measuring_ = probe_->begin_graph({call.context, device}, graph);
   } else if (role == Role::Launch) {
     const auto& given = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
     begin(call, {configuration(given), std::nullopt, given.f});
@@ -112,12 +121,12 @@ void CounterPass::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) t
 }
 
 // The launch calls take a CUkernel in place of a CUfunction too, and each has a call of its own for this.
-std::optional<format::Variant> CounterPass::variant_of(const void* function, CUdevice device) const {
+std::optional<format::Variant> LaunchWatcher::variant_of(const void* function, CUdevice device) const {
   void* handle = const_cast<void*>(function);
   auto read = [&](CUfunction_attribute attribute, int& value) {
-    if (get_function_attribute_ && get_function_attribute_(&value, attribute, CUfunction(handle)) == CUDA_SUCCESS)
-      return true;
-    return get_kernel_attribute_ && get_kernel_attribute_(&value, attribute, CUkernel(handle), device) == CUDA_SUCCESS;
+    if (driver_.cuFuncGetAttribute(&value, attribute, CUfunction(handle)) == CUDA_SUCCESS) return true;
+    return driver_.cuKernelGetAttribute &&
+           driver_.cuKernelGetAttribute(&value, attribute, CUkernel(handle), device) == CUDA_SUCCESS;
   };
   int registers = 0;
   int static_shared_bytes = 0;
@@ -126,60 +135,26 @@ std::optional<format::Variant> CounterPass::variant_of(const void* function, CUd
   return format::Variant{0, registers, static_shared_bytes};
 }
 
-void CounterPass::begin(const CUpti_CallbackData& call, Launch launch) {
+void LaunchWatcher::begin(const CUpti_CallbackData& call, Launch launch) {
   CUdevice device;
-  if (!call.symbolName || !call.context || get_device_(&device) != CUDA_SUCCESS) return;
-  get_uuid_(reinterpret_cast<CUuuid*>(launch.configuration.uuid), device);
+  if (!call.symbolName || !call.context || driver_.cuCtxGetDevice(&device) != CUDA_SUCCESS) return;
+  driver_.cuDeviceGetUuid_v2(reinterpret_cast<CUuuid*>(launch.configuration.uuid), device);
   launch.variant = variant_of(launch.function, device);
-  symbol_ = call.symbolName;
-  LaunchChooser::Choice choice = chooser_.choose(symbol_, launch);
-  if (choice == LaunchChooser::Choice::Waits) spool_.note("waits", symbol_);
-  if (choice != LaunchChooser::Choice::Count) return;
-
-  RangeProfiler& profiler = profiler_of(call.context, device);
-  if (profiler.metrics.empty()) return;
-  profiler.start();
-  running_ = &profiler;
-  launch_ = launch;
+  is_measuring_ = probe_->begin({call.context, device}, call.symbolName, launch);
 }
 
-void CounterPass::end(bool launched) {
-  RangeProfiler& profiler = *std::exchange(running_, nullptr);
-  std::vector<double> values = profiler.stop();
-  if (!launched) return;
-  if (values.empty()) return spool_.note("uncounted", symbol_);
-  Batch batch;
-  format::Counted& counted = launch_.configuration;
-  counted.id = ++last_id_;
-  counted.name = spool_.name(batch, symbol_);
-  batch.add(format::Kind::Counted, counted);
-  if (launch_.variant) {
-    launch_.variant->counted = counted.id;
-    batch.add(format::Kind::Variant, *launch_.variant);
-  }
-  for (size_t at = 0; at < values.size(); at++) {
-    const Metric& metric = profiler.metrics[at];
-    batch.add(format::Kind::Counter,
-              format::Counter{counted.id, spool_.name(batch, metric.name), values[at], metric.optional});
-  }
-  spool_.append(batch);
-}
-
-RangeProfiler& CounterPass::profiler_of(CUcontext context, CUdevice device) {
-  std::unique_ptr<RangeProfiler>& profiler = profilers_[context];
-  if (profiler) return *profiler;
-  std::vector<Metric> wanted;
-  for (const std::string& name : words_of(settings_.set_metrics)) wanted.push_back({name, true});
-  for (const std::string& name : words_of(settings_.named_metrics)) wanted.push_back({name, false});
-  profiler = std::make_unique<RangeProfiler>(cupti_, context, device, wanted);
-  for (const Metric& metric : profiler->lacking)
-    if (!metric.optional || profiler->metrics.empty()) spool_.note("no_metric", metric.name);
-  return *profiler;
-}
-
-void CounterPass::fail(const ProfilerError& error) {
+void LaunchWatcher::fail(const ProfilerError& error) {
   failed_ = true;
   spool_.note("counters_failed", error.what());
+}
+
+void add_launch(Spool& spool, Batch& batch, uint64_t id, const std::string& symbol, Launch launch) {
+  launch.configuration.id = id;
+  launch.configuration.name = spool.name(batch, symbol);
+  batch.add(format::Kind::Counted, launch.configuration);
+  if (!launch.variant) return;
+  launch.variant->counted = id;
+  batch.add(format::Kind::Variant, *launch.variant);
 }
 
 }  // namespace cudaprof
