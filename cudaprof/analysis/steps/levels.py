@@ -4,13 +4,14 @@ A *turn* is one round of a loop. A *place* is a call's index in the order of lau
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from cudaprof.analysis.steps.marks import LEAST_REPEATS
 from cudaprof.analysis.steps.motifs import ends_of_motif, find_motif
+from cudaprof.analysis.steps.parts import without_parts
 from cudaprof.analysis.steps.periods import (
     LONGEST_PERIOD,
     are_nearly_all_alike,
@@ -58,6 +59,7 @@ class Level:
     counts the kernels among them. A usual turn runs `products` matrix kernels. `waits` says whether it waits for the
     GPU, `takes_input` whether it uploads data or draws noise, and `looks_up` whether it reads embeddings.
     `is_split` says that the marking call also runs elsewhere in the loop, so that some turns are mere fragments.
+    `has_parts` says that the stacks showed each turn to consist of several parts with the same kernels.
     """
 
     markers: Integers
@@ -69,6 +71,7 @@ class Level:
     takes_input: bool
     looks_up: bool
     is_split: bool
+    has_parts: bool = False
 
     def __len__(self) -> int:
         return len(self.markers)
@@ -121,7 +124,23 @@ def nested_levels(sequence: Sequence, region: Region, occurrences: Occurrences) 
 
     nested = _one_for_each_loop(levels)
     unmarked = loops_among(_motifs(sequence, occurrences, nested))
-    return _one_for_each_loop(nested + unmarked)
+    nested = _one_for_each_loop(nested + unmarked)
+
+    # Where the stacks show a level's turns to be mere parts, the loop of whole turns takes its place.
+    of_whole_turns = [without_parts(sequence, level.markers) for level in nested]
+    real = [level for level, markers in zip(nested, of_whole_turns, strict=True) if len(markers) == len(level)]
+    for level, markers in zip(nested, of_whole_turns, strict=True):
+        if 2 <= len(markers) < len(level):
+            joined = _level(sequence, occurrences, frequent, waits, markers, level.votes)
+            real = _with_loop(real, replace(joined, has_parts=True) if joined else level)
+    return sorted(real, key=len)
+
+
+def _with_loop(levels: list[Level], new: Level) -> list[Level]:
+    """Adds a level to the others. If one of them shows the same loop, that only learns whether it has parts."""
+    if not any(_is_same_loop(level, new) for level in levels):
+        return [*levels, new]
+    return [replace(level, has_parts=new.has_parts) if _is_same_loop(level, new) else level for level in levels]
 
 
 def _one_for_each_loop(levels: list[Level]) -> list[Level]:

@@ -74,16 +74,22 @@ def common_beginning(first: Integers, second: Integers) -> int:
     return int(differing[0]) if len(differing) else length
 
 
+def calls_beyond_markers(sequence: Sequence, region: Region, markers: Integers) -> tuple[int, int]:
+    """Counts the calls that precede the first marker as they do the next, and those that follow the last alike."""
+    labels = sequence.labels
+    first, second = markers[:2].tolist()
+    before_last, last = markers[-2:].tolist()
+    before = common_beginning(labels[region.start : first][::-1], labels[first + 1 : second][::-1])
+    return before, common_beginning(labels[last + 1 : region.stop], labels[before_last + 1 : last])
+
+
 def calls_after_marker(sequence: Sequence, region: Region, markers: Integers) -> int:
     """Tells how many calls of a step follow its marker, which is a call that occurs once in each step.
 
     These are the calls that follow the last marker just as they follow the marker before. But what comes after the loop
     may look like a step's beginning, so calls that also precede the first marker are left to the next step.
     """
-    labels = sequence.labels
     first, second = markers[:2].tolist()
-    before_last, last = markers[-2:].tolist()
-    after = common_beginning(labels[last + 1 : region.stop], labels[before_last + 1 : last])
-    before = common_beginning(labels[region.start : first][::-1], labels[first + 1 : second][::-1])
+    before, after = calls_beyond_markers(sequence, region, markers)
     shortest_step = int(np.diff(markers).min())
     return min(after, second - first - 1 - before, shortest_step - 1)

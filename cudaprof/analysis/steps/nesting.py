@@ -2,7 +2,8 @@
 
 Either the outer loop's turns are the steps, and the inner's are their layers, stages or sweeps. Or the inner loop's
 turns are the steps, and the outer's are epochs or the time between two checks. Both look alike, so
-`inner_turns_are_steps` goes through the signs of one or the other, the most telling first.
+`inner_turns_are_steps` goes through the signs of one or the other, the most telling first. With stacks, the `Layout` of
+the code is among them.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cudaprof.analysis.steps.layout import Layout, layout_of
 from cudaprof.analysis.steps.levels import KERNELS_OF_A_STEP, Level, Occurrences, regular_work
 from cudaprof.analysis.steps.marks import LEAST_REPEATS
 from cudaprof.analysis.steps.periods import (
@@ -36,6 +38,8 @@ _SOME_TURNS = 0.2
 _MOST_VARIATION = 3
 # A step may hold up to this many inner turns for each step of the run. With more, it is rather a repeat of the run.
 _MOST_PARTS_PER_STEP = 5
+# A loop of its own with up to this many turns may be a step's sweeps. A longer one is the steps between two checks.
+_MOST_SWEEPS = 20
 _SAMPLED_TURNS = 1000
 # Periodic work makes one inner turn unusual in each outer turn. More than this many show parts that differ.
 _UNUSUAL_BY_PERIODIC_WORK = 1.5
@@ -64,14 +68,18 @@ class Nesting:
         if few < 2:
             return True  # The outer loop is only a kernel that some of the steps happen to use.
         if few == many <= FEW_PARTS:
-            return self._is_check_between_turns() or self._is_read_in_mid_turn() or self._only_copies_out()
-        if inner.products >= PRODUCTS_OF_A_MODEL:
+            return self._few_turns_are_steps()
+        if inner.products >= PRODUCTS_OF_A_MODEL or self._layout is Layout.BRANCH:
             return True
         if self._iterates_until_done() or self._is_part_of_a_model():
             return False
         if inner.waits and inner.kernels >= KERNELS_OF_A_STEP:
             return True
-        if self._frames_the_inner_loop() or (looks_like_a_layer(inner) and usual < MOST_LAYERS):
+        if self._frames_the_inner_loop():
+            return False
+        if self._calls_a_whole_model():
+            return inner.takes_input or self._repeats_rarely()
+        if looks_like_a_layer(inner) and usual < MOST_LAYERS:
             return False
         return self._is_periodic_work() or self._repeats_rarely()
 
@@ -91,6 +99,10 @@ class Nesting:
         return are_nearly_all_alike(regular_work(self.sequence, self.occurrences, self.outer))
 
     @cached_property
+    def _layout(self) -> Layout:
+        return layout_of(self.sequence, self.outer.usual_turn, self.inner.usual_turn)
+
+    @cached_property
     def _turns_within(self) -> Integers:
         """The number of inner turns in each outer turn."""
         inner_markers = self.inner.markers
@@ -104,6 +116,28 @@ class Nesting:
     @property
     def _usual_turns(self) -> float:
         return float(np.median(self._turns_within))
+
+    def _few_turns_are_steps(self) -> bool:
+        """Tells whether inner turns are steps even though there are as few of them as a step has stages."""
+        if self._layout in (Layout.INNER_LOOP, Layout.WITHIN_MODULE):
+            return False
+        # After a model's passes, a branch may hold the update for which they gathered gradients.
+        may_update = self.inner.products > 0 and self.outer.kernels > self.inner.kernels
+        if self._layout is Layout.BRANCH and not may_update:
+            return True
+        return self._is_check_between_turns() or self._is_read_in_mid_turn() or self._only_copies_out()
+
+    def _calls_a_whole_model(self) -> bool:
+        """Tells whether each inner turn calls a module and then uses its result, as a diffusion model's sampler does.
+
+        If the outer loop multiplies matrices too, that module is rather a part of the model, such as a recurrent cell.
+        """
+        sequence = self.sequence
+        if sequence.origins is None or not self.inner.products:
+            return False
+        in_module = sequence.origins.is_in_module[sequence.shapes[self.inner.usual_turn.places]]
+        has_own_products = self.outer.products > self._usual_turns * self.inner.products
+        return bool(in_module.any() and not in_module.all() and not has_own_products)
 
     def _iterates_until_done(self) -> bool:
         """Tells whether the number of inner turns varies, as a solver's does. Checks come at a fixed rate."""
@@ -120,6 +154,8 @@ class Nesting:
         """Tells whether the outer turn is a model's pass, even though the inner turns may wait or upload."""
         outer = self.outer
         inner = self.inner
+        if self._layout is Layout.WITHIN_MODULE and not inner.takes_input and self._usual_turns < MOST_LAYERS:
+            return True
         if inner.products:
             follows_embedding = outer.looks_up and not inner.looks_up and self._prepares()
             return follows_embedding and self._usual_turns < MOST_LAYERS
@@ -195,6 +231,8 @@ class Nesting:
         """
         if self.inner.products and self.inner.takes_input:
             return True
+        if self._layout is Layout.INNER_LOOP and self._usual_turns <= _MOST_SWEEPS:
+            return False
         is_check = self.outer.waits and not self._prepares()
         return bool(self._own_places) and (is_check or self.inner.kernels >= KERNELS_OF_A_STEP)
 

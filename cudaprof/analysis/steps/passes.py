@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cudaprof.analysis.steps.focus import Focus
 from cudaprof.analysis.steps.marks import LEAST_REPEATS
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.trace.arrays import Integers, Mask, gather
@@ -34,7 +33,7 @@ class Passes:
 
 def find_passes(sequence: Sequence, region: Region) -> Passes | None:
     """Returns the passes in a region, or None unless forward and backward passes are seen to take turns."""
-    for forward_shapes, backward_shapes in _ways_to_tell(sequence.focus):
+    for forward_shapes, backward_shapes in _ways_to_tell(sequence):
         shapes = sequence.shapes[region.places]
         is_directed = gather(forward_shapes | backward_shapes, shapes)
         is_backward = gather(backward_shapes, shapes[is_directed])
@@ -47,8 +46,13 @@ def find_passes(sequence: Sequence, region: Region) -> Passes | None:
     return None
 
 
-def _ways_to_tell(focus: Focus) -> Iterator[tuple[Mask, Mask]]:
+def _ways_to_tell(sequence: Sequence) -> Iterator[tuple[Mask, Mask]]:
     """Yields the shapes of forward calls and those of backward calls, by the most reliable evidence first."""
+    focus = sequence.focus
+    origins = sequence.origins
+    if origins is not None and origins.is_backward.any():
+        yield focus.roles.matrix[focus.label_of_shape] & origins.has_stack & ~origins.is_backward, origins.is_backward
+
     named_backward = focus.shapes & focus.roles.backward[focus.label_of_shape]
     if not named_backward.any():
         return

@@ -9,7 +9,14 @@ number, for each name in a turn. `nesting` decides that the 50 turns are the ste
 import numpy as np
 
 from cudaprof.analysis.steps.levels import KERNELS_OF_A_STEP, Level, Occurrences, nested_levels
-from cudaprof.analysis.steps.marks import LEAST_REPEATS, Evidence, Marks, calls_after_marker, marks_at
+from cudaprof.analysis.steps.marks import (
+    LEAST_REPEATS,
+    Evidence,
+    Marks,
+    calls_after_marker,
+    calls_beyond_markers,
+    marks_at,
+)
 from cudaprof.analysis.steps.nesting import FEW_PARTS, MOST_LAYERS, PRODUCTS_OF_A_MODEL, Nesting, looks_like_a_layer
 from cudaprof.analysis.steps.periods import (
     LONGEST_PERIOD,
@@ -26,6 +33,10 @@ from cudaprof.trace.arrays import Integers
 _TELLING_CALLS = 8
 # An embedding is looked for among this many calls before the first layer.
 _CALLS_OF_A_PASS = 5000
+# A step that trains has at least this many times the matrix kernels of an evaluation's batch.
+_TRAINING_PRODUCTS = 2
+# The line of a loop's first or last marker is compared with those of this many markers.
+_NEIGHBOURS = 100
 
 
 def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
@@ -37,7 +48,10 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     if not levels:
         return None
     loop = _loop_of_steps(sequence, levels, occurrences)
-    markers = _without_stray_markers(loop, occurrences)
+    training = _training_between_bursts(sequence, region, loop)
+    if training is not None:
+        return marks_at(sequence, region, training + calls_after_marker(sequence, region, training), Evidence.KERNELS)
+    markers = _without_foreign_ends(sequence, region, _without_stray_markers(loop, occurrences))
     if len(markers) < 2:
         return None
 
@@ -45,10 +59,10 @@ def repeating_steps(sequence: Sequence, region: Region) -> Marks | None:
     has_outer_loop = len(loop) >= 2 * len(levels[0])
     if not has_outer_loop:
         markers = last_of_each_period(markers, _turns_in_a_step(sequence, loop, markers))
-        if _are_layers_of_one_pass(sequence, loop, markers):
+        if not loop.has_parts and _are_layers_of_one_pass(sequence, loop, markers):
             return None
     # Two turns could be chance, unless each holds a loop of its own.
-    has_inner_loop = len(levels[-1]) >= 2 * len(loop)
+    has_inner_loop = loop.has_parts or len(levels[-1]) >= 2 * len(loop)
     if len(markers) < LEAST_REPEATS and not has_inner_loop:
         return None
     last_calls = markers + calls_after_marker(sequence, region, markers)
@@ -72,6 +86,53 @@ def _loop_of_steps(sequence: Sequence, levels: list[Level], occurrences: Occurre
             break
         loop = inner
     return loop
+
+
+def _training_between_bursts(sequence: Sequence, region: Region, loop: Level) -> Integers | None:
+    """Returns the markers of a training loop, if the loop that was found is only its evaluation.
+
+    The two are launched from different lines, and take turns. Training has a backward pass too, and so far more matrix
+    kernels in a turn. That tells them apart where nothing names that pass or the optimiser, as with JAX.
+    """
+    if sequence.origins is None or not loop.products:
+        return None
+    products = sequence.places_of(sequence.focus.roles.matrix, Region(int(loop.markers[0]), int(loop.markers[-1])))
+    turn = loop.usual_turn
+    own = np.flatnonzero(np.isin(sequence.origins_at(products), sequence.origins_at(np.arange(turn.start, turn.stop))))
+    least_products = _TRAINING_PRODUCTS * loop.products
+    pauses = np.flatnonzero(np.diff(own) > LEAST_REPEATS * least_products)
+    if not len(pauses):
+        return None
+    between = Region(int(products[own[pauses[-1]]]) + 1, int(products[own[pauses[-1] + 1]]))
+    occurrences = Occurrences(sequence, between)
+    levels = nested_levels(sequence, between, occurrences)
+    if not levels:
+        return None
+    other = _loop_of_steps(sequence, levels, occurrences)
+    if other.products < least_products or looks_like_a_layer(other):
+        return None
+    markers = sequence.places_like(other.usual_turn.stop - 1, region)
+    is_once_in_a_turn = abs(len(between.holding(markers)) - len(other)) <= 1
+    return markers if is_once_in_a_turn else None
+
+
+def _without_foreign_ends(sequence: Sequence, region: Region, markers: Integers) -> Integers:
+    """Drops a first or last marker that another line launched than any near it, as one that fills the initial state."""
+    origins = sequence.origins
+    if origins is None or len(markers) <= LEAST_REPEATS:
+        return markers
+    other_calls_of_a_turn = int(np.diff(markers).min()) - 1
+    if 2 * sum(calls_beyond_markers(sequence, region, markers)) >= other_calls_of_a_turn:
+        return markers  # Each has its turn, even if that is a warm-up on another line.
+
+    def is_foreign(inwards: Integers) -> bool:
+        outermost, *others = sequence.origins_at(inwards[:_NEIGHBOURS]).tolist()
+        lines = {origins.line(origin) for origin in others}
+        return origins.line(outermost) not in lines and len(lines) < len(others)
+
+    start = 1 if is_foreign(markers) else 0
+    stop = -1 if is_foreign(markers[::-1]) else None
+    return markers[start:stop]
 
 
 def _without_stray_markers(loop: Level, occurrences: Occurrences) -> Integers:

@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
+from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.events.families import MATRIX_FAMILIES, is_in, is_tuned
 from cudaprof.analysis.events.waiting import WAITING_CALLS
 from cudaprof.analysis.steps.focus import Focus
+from cudaprof.analysis.steps.origins import Origins
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct, gather, is_sorted, pieces, stable_order
 from cudaprof.trace.database import quoted
@@ -81,6 +83,20 @@ class Sequence:
             stands_for[alike] = alike[:1]
         return gather(stands_for[focus.label_of_shape], self.shapes)
 
+    @cached_property
+    def origins(self) -> Origins | None:
+        """Where in the program the calls were launched, or None if the run has no stacks."""
+        stack_ids = self.focus.work.shapes["stack_id"]
+        if stack_ids.null_count == len(stack_ids):
+            return None
+        return Origins(self.focus, stacks_of(self._trace, self._progress))
+
+    def origins_at(self, places: Integers) -> Integers:
+        """Returns a number for the stack at each of these places. Without stacks, all have the same."""
+        if self.origins is None:
+            return np.zeros(len(places), np.int8)
+        return gather(self.origins.of_shape, gather(self.shapes, places))
+
     def places_of(self, role: Mask, region: Region) -> Integers:
         """Returns the places in the region whose label has the role, which is one of the masks in `Roles`."""
         if not role.any():
@@ -93,12 +109,22 @@ class Sequence:
             return np.zeros(0, np.int64)
         return region.start + np.flatnonzero(gather(shapes, self.shapes[region.places]))
 
+    def places_like(self, place: int, region: Region) -> Integers:
+        """Returns the places in the region that have the label and the stack of this place."""
+        named_alike = self.places_of(np.arange(len(self.focus.names)) == self.labels[place], region)
+        return np.asarray(named_alike[self.origins_at(named_alike) == self.origins_at(np.array([place]))])
+
     @cached_property
     def waits(self) -> Integers:
         """The places after which the host waited for the GPU, or at which it copied a result from the GPU."""
         _, after_calls = self._host_calls(WAITING_CALLS)
         downloads = np.flatnonzero(gather(self.focus.shapes_where("direction", "DtoH"), self.shapes))
         return distinct(np.concatenate([after_calls, self._awaited_callbacks(), downloads]))
+
+    @cached_property
+    def callbacks(self) -> tuple[Times, Integers]:
+        """When the host queued each callback, and the place before it. JAX queues one after each compiled function."""
+        return self._host_calls(_CALLBACK_CALLS)
 
     def _host_calls(self, pattern: str) -> tuple[Times, Integers]:
         """Returns when the host called the functions that match, and the place of the last launch before each."""
@@ -114,7 +140,7 @@ class Sequence:
         JAX queues a callback after all its work, whether or not the program then waits. So the wait shows only by the
         times: the GPU had much left to do, and the host launched nothing more until that was done.
         """
-        called, places = self._host_calls(_CALLBACK_CALLS)
+        called, places = self.callbacks
         has_next = places + 1 < len(self)
         called, places = called[has_next], places[has_next]
         events = self.focus.events

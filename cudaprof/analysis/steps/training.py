@@ -35,6 +35,8 @@ def optimizer_steps(sequence: Sequence, region: Region) -> Marks | None:
         if len(lasts) >= LEAST_REPEATS and share_in_usual_turns(lasts) < _LEAST_SHARE_IN_ROUNDS:
             return None
     else:
+        if len(updates) < LEAST_REPEATS and sequence.origins is not None:
+            updates = sequence.places_of_shapes(sequence.origins.is_update, region)
         if len(updates) < LEAST_REPEATS:
             updates = _plain_updates(sequence, region, passes)
         lasts = _ends_of_rounds(updates, passes)
