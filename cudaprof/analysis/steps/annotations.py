@@ -26,6 +26,11 @@ _SOUNDS_LIKE_A_STEP = re.compile(
     r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
 )
 _SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::", re.IGNORECASE)
+_SOUNDS_LIKE_TRAINING = re.compile(r"train", re.IGNORECASE)
+_SOUNDS_LIKE_EVALUATION = re.compile(r"eval|valid|(?<![a-z])(val|test)(?![a-z])", re.IGNORECASE)
+# XLA puts a function's name, such as train_step, into its ranges for compiling it and for each of its operations.
+# Only XlaModule is a call of the function.
+_WITHIN_XLA = re.compile(r"(Xla(?!Module:)\w+|Thunk):#")
 # A range is a candidate if it launches at least this share of the kernel time.
 _LEAST_SHARE = 0.5
 _NEARLY_ALL = 0.9
@@ -51,7 +56,7 @@ class Annotations:
         recorded = sequence.region_between(BEFORE_RECORDING_NS + 1, LATEST_NS)
         whole_ns = max(sequence.kernel_ns(recorded), 1)
         self._shares: dict[Marks, float] = {}
-        for marks in _annotations(trace, sequence.focus, progress):
+        for marks in _without_evaluation(_annotations(trace, sequence.focus, progress)):
             inside_ns = sequence.kernel_ns_launched(marks.opens, marks.closes)
             # A range named like a step is weighed only within its own loop, so a long set-up does not rule it out.
             compared_ns = whole_ns
@@ -95,6 +100,15 @@ class Annotations:
         return min(fitting, key=rank, default=None)
 
 
+def _without_evaluation(candidates: list[Marks]) -> list[Marks]:
+    """Leaves out ranges such as eval_step if the program also has a train_step, however little time that takes."""
+    steps = [marks for marks in candidates if _is_called_step(marks) and len(marks) >= LEAST_REPEATS]
+    training = [marks for marks in steps if _SOUNDS_LIKE_TRAINING.search(str(marks.range))]
+    if not training:
+        return candidates
+    return [marks for marks in candidates if marks in training or not _SOUNDS_LIKE_EVALUATION.search(str(marks.range))]
+
+
 def _is_called_step(marks: Marks) -> bool:
     name = str(marks.range)
     return bool(_SOUNDS_LIKE_A_STEP.search(name)) and not _SOUNDS_LIKE_A_PART.search(name)
@@ -132,7 +146,8 @@ def _annotations(trace: Trace, focus: Focus, progress: Progress) -> list[Marks]:
         return []
     count = len(ranges.titles)
     open_ns = np.bincount(ranges.title_of_range, ranges.ends - ranges.starts, count)
-    longest = np.argsort(-open_ns, kind="stable")[:_MOST_CANDIDATES].tolist()
+    longest_first = np.argsort(-open_ns, kind="stable").tolist()
+    longest = [title for title in longest_first if not _WITHIN_XLA.match(ranges.titles[title])][:_MOST_CANDIDATES]
     # Numbers that start over again and again count the parts of something, as in "encoder.3".
     occurrences = np.bincount(ranges.title_of_range, minlength=count)
     counts_parts = (ranges.names_of_title > 1) & (occurrences >= LEAST_REPEATS * ranges.names_of_title)

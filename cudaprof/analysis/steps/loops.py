@@ -51,9 +51,9 @@ def is_autotuning(sequence: Sequence, region: Region) -> bool:
     # A kernel is new at the place where it is launched for the first time.
     new_places = np.searchsorted(sequence.launches, focus.launches[focus.first_launches])
     is_inside = (region.start <= new_places) & (new_places < region.stop)
-    trials = focus.roles.trial[focus.label_of_shape[shapes]].sum()
-    if trials >= max(_LEAST_TRIALS, _TRIAL_SHARE * len(shapes)):
-        return bool(is_inside.sum() >= _LEAST_VARIANTS)
+    labels = focus.label_of_shape[shapes]
+    if focus.roles.trial[labels].sum() >= max(_LEAST_TRIALS, _TRIAL_SHARE * len(shapes)):
+        return bool(is_inside.sum() >= _LEAST_VARIANTS or focus.roles.only_in_trial[labels].sum() >= _LEAST_TRIALS)
 
     # cuDNN adds no call of its own. But a loop launches all its kernels early, while a search keeps launching new ones.
     new_labels = focus.label_of_shape[focus.events.keys[focus.first_launches]]

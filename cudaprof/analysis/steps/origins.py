@@ -4,15 +4,15 @@ A call's *origin* is a number for its stack, and its *shape* a number for all ab
 """
 
 import re
-from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
 
-from cudaprof.analysis.code.stacks import Stacks, line_key
+from cudaprof.analysis.code.stacks import Stacks
 from cudaprof.analysis.steps.blocks import Blocks
 from cudaprof.analysis.steps.focus import Focus
 from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.ownership import Owner
 from cudaprof.trace.stacks import Frame, FrameKind
 
 # The other files of torch.optim clear gradients, set rates or average weights.
@@ -36,9 +36,9 @@ class Origins:
         """Returns the frames of an origin, the outermost first."""
         return self._stacks.frames(self._stack_ids[origin])
 
-    def line(self, origin: int) -> Hashable:
-        """Returns what the origins with the same innermost line of the user's have in common."""
-        return line_key(self._stacks.site(self._stack_ids[origin]))
+    def lines(self, origin: int) -> tuple[Frame, ...]:
+        """Returns the user's frames of an origin. The others may differ in a first call, which compiles."""
+        return tuple(frame for frame in self.frames(origin) if frame.owner is Owner.USER)
 
     @cached_property
     def has_stack(self) -> Mask:

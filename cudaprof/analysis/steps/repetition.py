@@ -127,8 +127,8 @@ def _without_foreign_ends(sequence: Sequence, region: Region, markers: Integers)
 
     def is_foreign(inwards: Integers) -> bool:
         outermost, *others = sequence.origins_at(inwards[:_NEIGHBOURS]).tolist()
-        lines = {origins.line(origin) for origin in others}
-        return origins.line(outermost) not in lines and len(lines) < len(others)
+        lines = {origins.lines(origin) for origin in others}
+        return origins.lines(outermost) not in lines and len(lines) < len(others)
 
     start = 1 if is_foreign(markers) else 0
     stop = -1 if is_foreign(markers[::-1]) else None

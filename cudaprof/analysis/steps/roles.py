@@ -29,7 +29,8 @@ _FUSED_AROUND = r"^triton_(poi|red|per)_"
 # XLA fuses across passes, and names the result after any one of its operations.
 _FUSED_BY_XLA = r"_fusion(_\d+)?$|^wrapped_"
 # Triton and Inductor empty the cache before each trial by zeroing integers. XLA checks each trial's result.
-_TRIAL = r"FillFunctor<int>|Redzone|DelayKernel|xla_\w+_comparison|buffer_comparator"
+_ONLY_IN_TRIAL = r"Redzone|DelayKernel|xla_\w+_comparison|buffer_comparator"
+_TRIAL = rf"FillFunctor<int>|{_ONLY_IN_TRIAL}"
 _INITIALISER = r"FillFunctor|distribution_|curand|gen_sequenced|generate_seed|cupy_(fill|random)|threefry|arange"
 _COMPILED_AT_RUN_TIME = rf"^cupy_|{_FUSED_BY_XLA}|cudapy"
 
@@ -52,8 +53,9 @@ class Roles:
     sampler: Mask
     # Reads embeddings, as a language model's pass does first.
     lookup: Mask
-    # Runs beside the candidates of an autotuner.
+    # Runs beside the candidates of an autotuner, and runs nowhere else.
     trial: Mask
+    only_in_trial: Mask
     # Fills memory with constants or random numbers.
     initialiser: Mask
     # The host may compile it, or load its library, before its first launch.
@@ -77,6 +79,7 @@ def roles_of(names: pa.Array, families: pa.Array) -> Roles:
         sampler=named_like(names, _SAMPLER),
         lookup=named_like(names, _LOOKUP),
         trial=named_like(names, _TRIAL),
+        only_in_trial=named_like(names, _ONLY_IN_TRIAL),
         initialiser=named_like(names, _INITIALISER),
         built_on_demand=kernel & (is_tuned(names) | named_like(names, _COMPILED_AT_RUN_TIME)),
         upload=~kernel & named_like(names, "HtoD"),

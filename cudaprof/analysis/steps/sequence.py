@@ -110,9 +110,15 @@ class Sequence:
         return region.start + np.flatnonzero(gather(shapes, self.shapes[region.places]))
 
     def places_like(self, place: int, region: Region) -> Integers:
-        """Returns the places in the region that have the label and the stack of this place."""
+        """Returns the places in the region that have this place's label, and come from the same lines of the user's."""
         named_alike = self.places_of(np.arange(len(self.focus.names)) == self.labels[place], region)
-        return np.asarray(named_alike[self.origins_at(named_alike) == self.origins_at(np.array([place]))])
+        origins = self.origins
+        if origins is None:
+            return named_alike
+        lines = origins.lines(origins.of_shape[self.shapes[place]])
+        of_places = self.origins_at(named_alike)
+        wanted = [origin for origin in np.unique(of_places).tolist() if origins.lines(origin) == lines]
+        return np.asarray(named_alike[np.isin(of_places, wanted)])
 
     @cached_property
     def waits(self) -> Integers:

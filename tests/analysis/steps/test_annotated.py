@@ -103,3 +103,29 @@ def test_numbered_layers_and_a_short_evaluation_are_not_the_step():
         with program.range("eval_batch"):
             program.launch("score(float*)")
     assert len(find_steps(program.trace(), None, Progress())) == 40
+
+
+def test_the_compilation_of_a_function_that_is_named_step_is_no_step():
+    def step(program, number):
+        if number == 0:
+            with program.range("XlaCompile:#module=jit_train_step#"):
+                program.launch("trial", 50_000)
+        with program.range("XlaModule:#hlo_module=jit_train_step,program_id=6631#"):
+            program.forward(layers=1)
+
+    steps = find_steps(repeated(step, 30).trace(), None, Progress())
+    assert len(steps) == 30
+    assert steps.range.startswith("XlaModule")
+
+
+def test_an_evaluation_s_range_is_not_the_step_of_a_program_that_trains():
+    def step(program, number):
+        with program.range("train_step"):
+            program.forward(layers=1)
+            program.backward(layers=1)
+            program.update()
+        for _ in range(40 if number % 5 == 0 else 0):
+            with program.range("eval_step"):
+                program.forward(layers=1)
+
+    assert len(find_steps(repeated(step, 20).trace(), None, Progress())) == 20

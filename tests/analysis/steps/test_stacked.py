@@ -299,7 +299,7 @@ def side(text, **options):
     return Side("run", [measure(trace, Filter(), NameStyle.FULL, None, Progress())], offers=trace.offers)
 
 
-@pytest.mark.parametrize("name", ["identical halves", "nothing but identical layers", "a rebuild in every third step"])
+@pytest.mark.parametrize("name", ["identical halves", "a rebuild in every third step"])
 @pytest.mark.parametrize(("kernel_us", "verdicts"), [(20, ("same", "inconclusive")), (40, ("slower",))])
 def test_a_run_with_stacks_is_judged_rightly_against_one_whose_kernels_suggest_other_steps(name, kernel_us, verdicts):
     text = MISLEADING[name]

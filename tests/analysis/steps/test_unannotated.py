@@ -234,3 +234,14 @@ def test_a_program_that_compiles_in_every_step_is_steady_so():
         training(program, number)
 
     assert phases_of(repeated(step, 20)).main.steady_count == 19
+
+
+def test_xla_s_trials_of_a_single_kernel_are_no_loop_of_the_program():
+    def step(program, number):
+        for _ in range(12 if number == 0 else 0):
+            program.launch(GEMM, 500)
+            program.launch("stream_executor::gpu::RedzoneAllocatorKernelImpl(int)", 20)
+        for name in ("loop_convert_fusion", "loop_multiply_fusion", "loop_add_fusion"):
+            program.launch(name)
+
+    assert [len(loop) for loop in find_phases(repeated(step, 30).trace(), None, Progress()).loops] == [30]
