@@ -27,7 +27,7 @@ from cudaprof.analysis.steps.periods import (
     signatures_of_turns,
 )
 from cudaprof.analysis.steps.sequence import Region, Sequence
-from cudaprof.trace.arrays import Integers
+from cudaprof.trace.arrays import Integers, gather
 
 # Whether a turn belongs to its loop is tested on this many of the loop's rarest calls.
 _TELLING_CALLS = 8
@@ -96,9 +96,13 @@ def _training_between_bursts(sequence: Sequence, region: Region, loop: Level) ->
     """
     if sequence.origins is None or not loop.products:
         return None
-    products = sequence.places_of(sequence.focus.roles.matrix, Region(int(loop.markers[0]), int(loop.markers[-1])))
+    focus = sequence.focus
     turn = loop.usual_turn
-    own = np.flatnonzero(np.isin(sequence.origins_at(products), sequence.origins_at(np.arange(turn.start, turn.stop))))
+    is_own = np.isin(sequence.origins.of_shape, sequence.origins_at(np.arange(turn.start, turn.stop)))
+    if is_own[focus.roles.matrix[focus.label_of_shape]].all():
+        return None
+    products = sequence.places_of(focus.roles.matrix, Region(int(loop.markers[0]), int(loop.markers[-1])))
+    own = np.flatnonzero(gather(is_own, gather(sequence.shapes, products)))
     least_products = _TRAINING_PRODUCTS * loop.products
     pauses = np.flatnonzero(np.diff(own) > LEAST_REPEATS * least_products)
     if not len(pauses):
