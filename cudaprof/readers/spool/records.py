@@ -51,6 +51,11 @@ class RecordKind(IntEnum):
     MEMORY = 22  # An allocation or a free.
     MEMORY_FAILURE = 23
     DEVICE_MEMORY = 24
+    DEVICE_STATE = 25  # Clocks, power and temperature.
+    GPU_METRIC = 26
+    CUBIN = 27  # The bytes of a module, kept as a text is.
+    STALL_SAMPLES = 28
+    INSTRUCTION_COUNT = 29
 
 
 class NodeKind(IntEnum):
@@ -82,6 +87,7 @@ _TRANSFER = _record(
     **dict.fromkeys(("direction", "source_memory", "target_memory"), "u1"),
 )
 _MEMORY_REQUEST = {"stack": "u8", "thread": "u4", "device": "u1", "kind": "u1", "allocator": "u1"}
+_INSTRUCTION = _record(counted="i8", function="u8", name="u8", value="i8", cubin="u4", offset="u4")
 _LAYOUTS = {
     RecordKind.DEVICE: _record(
         name="u8", memory_bytes="i8", uuid="V16", ordinal="i4", multiprocessors="i4", major="u2", minor="u2"
@@ -117,6 +123,15 @@ _LAYOUTS = {
         **_MEMORY_REQUEST,
     ),
     RecordKind.DEVICE_MEMORY: _record(time_ns="i8", used_bytes="i8", total_bytes="i8", process_bytes="i8", device="u1"),
+    RecordKind.DEVICE_STATE: _record(
+        time_ns="i8",
+        clock_reasons="i8",
+        **dict.fromkeys(("sm_clock_mhz", "memory_clock_mhz", "milliwatts", "celsius"), "i4"),
+        device="u1",
+    ),
+    RecordKind.GPU_METRIC: _record(time_ns="i8", name="u8", value="f4", device="u1"),
+    RecordKind.STALL_SAMPLES: _INSTRUCTION,
+    RecordKind.INSTRUCTION_COUNT: _INSTRUCTION,
 }
 
 
