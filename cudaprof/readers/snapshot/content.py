@@ -1,14 +1,15 @@
 """What a snapshot holds, under PyTorch's own names. The docstring of `torch.cuda.memory._snapshot` describes it."""
 
+import io
+import pickle
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import msgspec
 from msgspec import Meta, Struct
 
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.input.byte_stream import ByteStream
-from cudaprof.readers.input.plain_pickle import NotPlainData, plain_data
 from cudaprof.system.progress import Progress
 
 # These limits keep sums, and microseconds as nanoseconds, within 64 bits.
@@ -17,6 +18,17 @@ Microseconds = Annotated[int, Meta(ge=0, lt=1 << 53)]
 Ordinal = Annotated[int, Meta(ge=0, lt=1 << 15)]
 # A list of frames, the innermost first. Many events share their frames, so stacks.py checks each only once.
 Frames = Any
+# A damaged pickle may ask for any size, and put anything into anything.
+_DAMAGE = (
+    pickle.UnpicklingError,
+    EOFError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    LookupError,
+    OverflowError,
+    MemoryError,
+)
 
 
 class _Use(Struct, gc=False):
@@ -70,20 +82,30 @@ class Snapshot(Struct):
     allocator_settings: Settings = msgspec.field(default_factory=Settings)
 
 
-def load_snapshot(path: Path, progress: Progress) -> Snapshot:
-    with ByteStream(path, progress) as stream:
-        content = stream.readall()
-    try:
-        data = plain_data(content, progress, f"Reading {path.name}")
-        if isinstance(data, list):  # `torch.cuda.memory_snapshot` returns only the segments.
-            data = {"segments": data}
-        return msgspec.convert(data, Snapshot)
-    except NotPlainData:
+class _PlainUnpickler(pickle.Unpickler):
+    """Builds only dictionaries, lists, texts, numbers and the like. All else would need a class or a function."""
+
+    def __init__(self, path: Path, stream: ByteStream) -> None:
+        super().__init__(io.BufferedReader(stream))
+        self._path = path
+
+    def find_class(self, module: str, name: str) -> NoReturn:
         raise CudaprofError(
-            f"{path} holds Python objects, and loading those could run any code, so it was not read. "
+            f"{self._path} holds Python objects, and loading those could run any code, so it was not read. "
             "A snapshot from torch.cuda.memory._dump_snapshot has only plain data."
-        ) from None
-    except EOFError:
-        raise CudaprofError(f"{path} is cut short or damaged. Dump or copy it again.") from None
-    except (ValueError, msgspec.ValidationError) as error:
+        )
+
+
+def load_snapshot(path: Path, progress: Progress) -> Snapshot:
+    try:
+        with ByteStream(path, progress) as stream:
+            data = _PlainUnpickler(path, stream).load()
+    except _DAMAGE as error:
+        raise CudaprofError(f"{path} is cut short or damaged. Dump or copy it again.") from error
+
+    if isinstance(data, list):  # `torch.cuda.memory_snapshot` returns only the segments.
+        data = {"segments": data}
+    try:
+        return msgspec.convert(data, Snapshot)
+    except msgspec.ValidationError as error:
         raise CudaprofError(f"{path} is damaged, or is no memory snapshot of PyTorch's ({error}).") from error
