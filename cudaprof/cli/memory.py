@@ -10,6 +10,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.trace.filter import Filter
 
 if TYPE_CHECKING:
+    from cudaprof.analysis.memory.holdings import Holdings
     from cudaprof.analysis.memory.overview import MemoryOverview
     from cudaprof.results.table import Rows, Table
 
@@ -69,21 +70,22 @@ def memory(
     elif format is Format.CSV:
         write_csv(table.batches(rows), sys.stdout.buffer)
     elif at is None:
-        _print_text(report.overview_text(overview, has_times, width), table, rows, overview)
+        _print_text(report.overview_text(overview, has_times, width), table, rows, overview, holdings)
     else:
-        _print_text(report.moment_text(holdings, usage, width), table, rows, overview)
+        _print_text(report.moment_text(holdings, usage, width), table, rows, overview, holdings)
     sys.stdout.flush()
     terminal.warn(opened.problems)
 
 
-def _print_text(heading: str, table: "Table", rows: "Rows", overview: "MemoryOverview") -> None:
+def _print_text(heading: str, table: "Table", rows: "Rows", overview: "MemoryOverview", shown: "Holdings") -> None:
     from cudaprof.reports.memory import heaps_text, holdings_text, out_of_memory_text
 
     width = terminal.width_of(sys.stdout)
     sections = [heading]
     if len(rows):
         sections.append(holdings_text(table, rows, width))
-    if overview.out_of_memory:
-        sections.append(out_of_memory_text(overview.out_of_memory, width))
+    if error := overview.out_of_memory:
+        is_shown_already = error.holdings.parts == shown.parts
+        sections.append(out_of_memory_text(error, width, with_holders=not is_shown_already))
     sections.append(heaps_text(overview))
     print("\n\n".join(filter(None, sections)))

@@ -30,6 +30,8 @@ from cudaprof.trace.trace import Trace
 ROWS_FOR_READING = 15
 TREE_ROWS_FOR_READING = 50
 _MOST_HOLDERS = 5
+# PyTorch pins a few bytes for every `.item()`.
+_LEAST_LISTED_BYTES = 1 << 20
 _WIDEST_PARAGRAPH = 110
 _INDENT = "   "
 _SHOWN_COLUMNS = (
@@ -86,6 +88,7 @@ def _error_json(error: OutOfMemory, has_times: bool) -> dict[str, Any]:
         "text": error.asker.text,
         "time_ns": error.failure.time_ns if has_times else None,
         "count": error.count,
+        "caught": error.is_caught,
         **asdict(error.usage),
         "free_bytes": error.free_bytes,
         "cause": str(error.cause),
@@ -94,13 +97,15 @@ def _error_json(error: OutOfMemory, has_times: bool) -> dict[str, Any]:
 
 
 def peak_text(heap: Heap, peak_bytes: int, usage: Usage) -> str:
-    """Words the peak, as in "Memory peaks at 2.00 GiB of tensors on device 0 of process 4711, which has 80.0 GiB."."""
+    """Says how high the peak is, what it counts, and where."""
     what = " of tensors" if heap.counts_tensors else ""
     if heap.pools:
         what = f", with the pool of {' and '.join(heap.pools)},"
     if heap.is_pinned:
         return f"Memory peaks at {size(peak_bytes)}{what} in the {heap.title}."
-    share = f", {peak_bytes / usage.total_bytes:.0%} of its {size(usage.total_bytes)}" if usage.total_bytes else ""
+    share = ""
+    if usage.total_bytes:
+        share = f", {show(100 * peak_bytes / usage.total_bytes, Unit.PERCENT)} of its {size(usage.total_bytes)}"
     return f"Memory peaks at {size(peak_bytes)}{what} on {heap.title}{share}."
 
 
@@ -176,22 +181,26 @@ def _cell(value: Any, column: c.Column) -> Cell:
 
 
 def heaps_text(overview: MemoryOverview) -> str:
-    """Lists the peaks of all heaps, or is empty if there is only one."""
-    if len(overview.heaps) < 2:
+    """Lists the peaks of all heaps, or is empty if no other than the one shown holds much."""
+    peaks = {heap: heap.peak(overview.span)[1] for heap in overview.heaps}
+    listed = [heap for heap in peaks if heap is overview.heap or peaks[heap] >= _LEAST_LISTED_BYTES]
+    if len(listed) < 2:
         return ""
-    rows = [[Cell(size(heap.peak(overview.span)[1])), Cell(heap.title)] for heap in overview.heaps]
+    rows = [[Cell(size(peaks[heap])), Cell(heap.title)] for heap in listed]
     return grid_text(Grid(("Peak", "Of (choose with --device, --process or --pinned)"), rows, numbers=(0,)))
 
 
-def out_of_memory_text(error: OutOfMemory, width: int | None) -> str:
+def out_of_memory_text(error: OutOfMemory, width: int | None, with_holders: bool = True) -> str:
     """Says what was asked for, where, what held the memory, and the likeliest remedy."""
     holdings = error.holdings
     lines = [_wrapped([f"Out of memory on {holdings.heap.title}. {request_text(error)}"], width)]
     if error.asker.text:
         lines.append(cut_lines(f"{_INDENT}> {one_line(error.asker.text)}", width))
-    sentences = (state_text(error), holdings.heap.pool_note, categories_text(holdings))
+    sentences = [state_text(error)]
+    if with_holders:
+        sentences += [holdings.heap.pool_note, categories_text(holdings)]
     lines.append(paragraph(" ".join(filter(None, sentences)), width))
-    if any(line.is_users for line in holdings.by_line):
+    if with_holders and any(line.is_users for line in holdings.by_line):
         table = holdings_table(holdings, MemoryGrouping.LINE)
         holders = grid_text(holdings_grid(table, table.rows()[:_MOST_HOLDERS]))
         lines.append(cut_lines(textwrap.indent(holders, _INDENT), width))
@@ -200,11 +209,12 @@ def out_of_memory_text(error: OutOfMemory, width: int | None) -> str:
 
 
 def closing_memory_text(trace: Trace, width: int, progress: Progress) -> str:
-    """Returns what `record` says last: why memory ran out, or else its peak. It is empty without allocations."""
+    """Returns what `record` says last: the peak of memory, and why it ran out. It is empty without allocations."""
     if Need.MEMORY not in trace.offers or not heaps_of(trace, progress):
         return ""
     heap = main_heap(trace, progress)
-    if error := out_of_memory(trace, heap, None, progress):
-        return out_of_memory_text(error, width)
     time_ns, peak_bytes = heap.peak(None)
-    return one_line(peak_text(heap, peak_bytes, usage_at(trace, heap, time_ns, progress)))
+    text = one_line(peak_text(heap, peak_bytes, usage_at(trace, heap, time_ns, progress)))
+    if error := out_of_memory(trace, heap, None, progress):
+        text += f"\n{out_of_memory_text(error, width)}"
+    return text

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cudaprof.analysis.code.tables import top_lines
 from cudaprof.analysis.findings.finding import Finding
-from cudaprof.analysis.findings.memory import fatal_findings
+from cudaprof.analysis.findings.memory import with_memory_findings
 from cudaprof.analysis.findings.ranking import Assessment, assess
 from cudaprof.analysis.memory.heaps import heaps_of
 from cudaprof.analysis.memory.holdings import holdings_at
@@ -92,8 +92,8 @@ def _page(opened: OpenRun, progress: Progress) -> Iterator[Block]:
         # Without timestamps, the reason for having no findings is that for having no steps.
         if assessment.findings or Need.TIMESTAMPS in trace.offers:
             yield from _findings(assessment, has_steps=bool(steps))
-    elif fatal := fatal_findings(trace, None, progress):  # Memory can run out before any work is launched.
-        yield from _findings(Assessment(fatal, why_none="", main_budget={}), has_steps=False)
+    elif found := with_memory_findings([], trace, None, progress):  # Memory can run out before any work.
+        yield from _findings(Assessment(found, why_none="", main_budget={}), has_steps=False)
     if heaps_of(trace, progress):
         yield from _memory(trace, progress)
     yield from _lines(top_lines(trace, _MOST_LINES, progress))

@@ -20,6 +20,7 @@ from cudaprof.results.units import counted, duration
 from cudaprof.trace.arrays import Integers, Mask, Times
 from cudaprof.trace.filter import Span
 
+ALLOCATION = "allocation"
 TINY_KERNEL_NS = 10_000
 # Fewer calls in a step than this are not worth a finding about their number.
 MANY = 20
@@ -153,7 +154,7 @@ def allocation(account: Account, replay: Replay) -> Iterator[Suggestion]:
     remedy = "Allocate once, before the loop, or from a pool with cudaMallocAsync."
     example = sample.example(in_steps)
     blame = Blame(Blamed.ALLOCATIONS, account.gaps.allocating_ns * account.usual_share)
-    yield Suggestion("allocation", "Memory is allocated in the loop", idle_ns, evidence, remedy, example, blame)
+    yield Suggestion(ALLOCATION, "Memory is allocated in the loop", idle_ns, evidence, remedy, example, blame)
 
 
 def synchronization(account: Account, replay: Replay) -> Iterator[Suggestion]:

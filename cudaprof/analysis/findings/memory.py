@@ -1,16 +1,17 @@
 """The findings about memory. They are weighed in bytes, and need no steady state."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cudaprof.analysis.findings.culprits import FAIR_SHARE
 from cudaprof.analysis.findings.finding import Culprit, Finding, MemoryStake
+from cudaprof.analysis.findings.host import ALLOCATION
 from cudaprof.analysis.memory import fragmentation
 from cudaprof.analysis.memory.failures import errors_of
 from cudaprof.analysis.memory.growth import growth_of
 from cudaprof.analysis.memory.heaps import Heap, heaps_of
 from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
-from cudaprof.analysis.memory.out_of_memory import leak_remedy, out_of_memory
+from cudaprof.analysis.memory.out_of_memory import Cause, leak_remedy, out_of_memory
 from cudaprof.analysis.memory.retries import retries_of
 from cudaprof.analysis.memory.room import limit_of, running_out
 from cudaprof.analysis.memory.wording import growth_text, holders_text, listed, request_text, state_text
@@ -32,14 +33,26 @@ _LEAST_RETRIES = 3
 _LEAD_NS = 10**7
 
 
-def fatal_findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    """Returns the findings on what ends a program. Growth comes before the error that it causes."""
-    return _worst_of_each(trace, range_name, (_Rules.growth, _Rules.out_of_memory), progress)
+def with_memory_findings(
+    about_time: Sequence[Finding], trace: Trace, range_name: str | None, progress: Progress
+) -> list[Finding]:
+    """Puts what ends a program before the findings about time, and what only makes memory tight after them."""
+    fatal = _worst_of_each(trace, range_name, (_Rules.growth, _Rules.out_of_memory), progress)
+    retries = _worst_of_each(trace, range_name, (_Rules.retries,), progress)
+    fragmented = _worst_of_each(trace, range_name, (_Rules.fragmentation,), progress)
+    ranked = [*fatal]
+    for finding in about_time:
+        # Retries are why such a line allocates in the loop, so they take that finding's place and its stake.
+        if retries and finding.code == ALLOCATION and _place(finding) == _place(retries[0]):
+            weighed = replace(retries.pop(), stake_ns=finding.stake_ns, stake_percent=finding.stake_percent)
+            ranked.append(replace(weighed, loop=finding.loop, memory_stake=None))
+        else:
+            ranked.append(finding)
+    return [*ranked, *retries, *fragmented]
 
 
-def lesser_findings(trace: Trace, range_name: str | None, progress: Progress) -> list[Finding]:
-    """Returns the findings on memory that is tight."""
-    return _worst_of_each(trace, range_name, (_Rules.retries, _Rules.fragmentation), progress)
+def _place(finding: Finding) -> str | None:
+    return finding.culprit.place if finding.culprit else None
 
 
 def _worst_of_each(
@@ -85,7 +98,7 @@ class _Rules:
 
     def out_of_memory(self) -> Finding | None:
         error = out_of_memory(self.trace, self.heap, self.range_name, self.progress)
-        if not error:
+        if not error or error.cause is Cause.WORKSPACE:
             return None
         requested = error.failure.requested_bytes
         wanted = "the request" if requested is None else size(requested)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cudaprof.analysis.findings import host, kernels, memory, transfers
+from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.accusations import accuse
 from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
+from cudaprof.analysis.findings.memory import with_memory_findings
 from cudaprof.analysis.findings.recording_cost import RecordingCost, recording_cost
 from cudaprof.analysis.findings.replay import replay_of
 from cudaprof.analysis.ranks.clocks import work_span
@@ -56,11 +57,7 @@ def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessme
         return Assessment([], unmet_need, {})
     all_accounts = accounts(trace, range_name, progress)
     judged = _long_enough(all_accounts)
-    ranked = [
-        *memory.fatal_findings(trace, range_name, progress),
-        *_findings(trace, judged, progress),
-        *memory.lesser_findings(trace, range_name, progress),
-    ]
+    ranked = with_memory_findings(_findings(trace, judged, progress), trace, range_name, progress)
     why_none = ""
     if not ranked:
         why_none = unmet_need or _why_none(judged)

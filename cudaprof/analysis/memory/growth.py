@@ -72,8 +72,17 @@ def growth_of(trace: Trace, heap: Heap, range_name: str | None, progress: Progre
 
 
 def _largest(heap: Heap, loops: Sequence[Turns]) -> Growth | None:
-    growths = [Growth(turns, lines_of(heap, _growing(heap, turns))) for turns in loops]
+    growths = [_growth(heap, turns) for turns in loops]
     return max(growths, key=lambda growth: growth.bytes_in_all, default=None)
+
+
+def _growth(heap: Heap, turns: Turns) -> Growth:
+    growth = Growth(turns, lines_of(heap, _growing(heap, turns)))
+    # One line may grow by what another frees, as when a model is converted layer by layer.
+    levels = heap.allocated.curve.at(turns.ends_ns) + heap.direct.curve.at(turns.ends_ns)
+    if levels[-1] <= levels[0] and growth.is_leak:
+        return Growth(turns, [])
+    return growth
 
 
 def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:

@@ -169,12 +169,20 @@ def _read_blocks(
         numbers = pc.add(pc.index_in(batch["stack_id"], stack_ids), 1).fill_null(NO_STACK_NUMBER)
         columns = [np.asarray(column) for column in (batch["start_ns"], batch["end_ns"], batch["bytes"], numbers)]
         for part, rows in groups(np.asarray(batch["part"])):
+            chosen = slice(None) if len(rows) == len(batch) else rows  # A slice spares a copy.
             for array, column in zip(blocks[part].arrays, columns, strict=True):
-                array[filled[part] : filled[part] + len(rows)] = column[rows]
+                array[filled[part] : filled[part] + len(rows)] = column[chosen]
             filled[part] += len(rows)
     for its_blocks in blocks.values():
         its_blocks.sort()
     return blocks
+
+
+def _are_of_operators(blocks: Blocks, shared: Mapping[str, Any]) -> bool:
+    """Tells whether PyTorch's operators allocated most of these blocks."""
+    counts = np.bincount(blocks.stacks)
+    sites = {number: shared["stacks"].site(shared["stack_ids"][number]) for number in np.flatnonzero(counts).tolist()}
+    return bool(2 * sum(counts[number] for number, site in sites.items() if site.operator) > len(blocks))
 
 
 def _heap(key: int, parts: list[dict[str, Any]], blocks: Mapping[int, Blocks], shared: Mapping[str, Any]) -> Heap:
@@ -183,6 +191,11 @@ def _heap(key: int, parts: list[dict[str, Any]], blocks: Mapping[int, Blocks], s
     def joined(*wanted: _Layer) -> Blocks:
         return Blocks.joined([layers[layer] for layer in wanted if layer in layers])
 
+    if _Layer.TENSORS not in layers and _are_of_operators(joined(_Layer.POOL_BLOCKS), shared):
+        # PyTorch's backend cudaMallocAsync takes each tensor from CUDA's own pool.
+        layers[_Layer.TENSORS] = layers.pop(_Layer.POOL_BLOCKS)
+        if _Layer.POOL_RESERVE in layers:
+            layers[_Layer.SEGMENTS] = layers.pop(_Layer.POOL_RESERVE)
     counts_tensors = _Layer.TENSORS in layers
     if counts_tensors:
         pools = set()

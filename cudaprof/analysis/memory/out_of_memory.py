@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+
 from cudaprof.analysis.memory import fragmentation
 from cudaprof.analysis.memory.categories import Category
 from cudaprof.analysis.memory.failures import Failure, errors_of
@@ -14,6 +16,7 @@ from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.results.units import size
 from cudaprof.system.progress import Progress
 from cudaprof.trace.memory import Allocator
+from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
 # Growth, other processes or stranded memory are the cause only if they take at least this share.
@@ -34,6 +37,7 @@ _POOL_REMEDIES = {
 
 
 class Cause(StrEnum):
+    WORKSPACE = "workspace"
     GROWTH = "growth"
     LARGE_REQUEST = "large_request"
     OTHER_PROCESSES = "other_processes"
@@ -53,6 +57,8 @@ class OutOfMemory:
     free_bytes: int | None
     # Whether the device had room, so that a limit on the process refused the request.
     is_limited: bool
+    # Whether the process went on to allocate, and so had caught the error.
+    is_caught: bool
     holdings: Holdings
     cause: Cause
     remedy: str
@@ -71,6 +77,10 @@ def out_of_memory(trace: Trace, heap: Heap, range_name: str | None, progress: Pr
     usage = usage_at(trace, heap, failure.time_ns, progress)
     holdings = holdings_at(trace, heap, failure.time_ns, progress)
     cause, remedy = _diagnosis(failure, usage, holdings, growth, stranded.stranded_bytes if stranded else 0)
+    is_caught = bool(heap.allocated.starts[-1:].max(initial=failure.time_ns) > failure.time_ns)
+    if is_caught and _is_in_convolution(heap, failure):
+        cause = Cause.WORKSPACE
+        remedy = "None is needed. cuDNN tried an algorithm whose workspace did not fit, and took another."
     (asker,) = lines_of(heap, [Holding(failure.stack_id, category=None, bytes=failure.requested_bytes or 0)])
     return OutOfMemory(
         failure=failure,
@@ -79,10 +89,20 @@ def out_of_memory(trace: Trace, heap: Heap, range_name: str | None, progress: Pr
         usage=usage,
         free_bytes=free_bytes(failure, usage),
         is_limited=shows_imposed_limit(failure, usage),
+        is_caught=is_caught,
         holdings=holdings,
         cause=cause,
         remedy=remedy,
     )
+
+
+def _is_in_convolution(heap: Heap, failure: Failure) -> bool:
+    """Tells whether the request was made within a convolution, which then went on to allocate."""
+    frames = heap.stacks.frames(failure.stack_id)
+    if not any(frame.kind is FrameKind.OPERATOR and "convolution" in frame.name for frame in frames):
+        return False
+    following = heap.allocated.stacks[np.searchsorted(heap.allocated.starts, failure.time_ns, "right")]
+    return heap.stack_ids[following] == failure.stack_id
 
 
 def leak_remedy(heap: Heap, growth: Growth) -> str:

@@ -1,12 +1,14 @@
 """How much a heap may hold, and in which step its growth reaches that."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
 from cudaprof.analysis.memory.failures import Failure, errors_of
 from cudaprof.analysis.memory.growth import Growth
 from cudaprof.analysis.memory.heaps import Heap
+from cudaprof.analysis.memory.turns import Turns
 from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
@@ -71,13 +73,25 @@ def running_out(trace: Trace, heap: Heap, growth: Growth, progress: Progress) ->
     turns = growth.turns
     ends_ns = turns.ends_ns
     if error := error_of_loop(trace, heap, growth, progress):
-        return RunningOut(turns.first_number + int(np.searchsorted(ends_ns, error.time_ns)), limit=None)
+        return RunningOut(_step_at(heap, turns, error.time_ns), limit=None)
     limit = limit_of(trace, heap, int(ends_ns[-1]), progress)
     if limit is None or not growth.bytes_per_step:
         return None
     _, last_peak_bytes = heap.peak(Span(int(ends_ns[-2]), int(ends_ns[-1]) + 1))
     steps_left = max(limit.bytes - last_peak_bytes, 0) // growth.bytes_per_step
     return RunningOut(turns.last_number + steps_left + 1, limit)
+
+
+def _step_at(heap: Heap, turns: Turns, time_ns: int) -> int:
+    """Returns the number of the step that ran at this time.
+
+    A program that dies may lose the kernels of its last steps. Those steps are counted by their allocations.
+    """
+    if time_ns <= turns.ends_ns[-1]:
+        return turns.first_number + int(np.searchsorted(turns.ends_ns, time_ns))
+    allocations = np.searchsorted(heap.allocated.starts, [*turns.ends_ns, time_ns], "right")
+    *in_steps, afterwards = np.diff(allocations).tolist()
+    return turns.last_number + 1 + int(afterwards // max(median(in_steps), 1))
 
 
 def error_of_loop(trace: Trace, heap: Heap, growth: Growth, progress: Progress) -> Failure | None:

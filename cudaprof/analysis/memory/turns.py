@@ -41,9 +41,14 @@ class Turns:
 
 
 def turns_of_kernels(trace: Trace, range_name: str | None, progress: Progress) -> list[Turns]:
-    """Returns the loops that the trace's kernels show, if they have enough steps to tell a trend."""
+    """Returns the main loop and the last, if they have enough steps to tell a trend.
+
+    What any other loop has built up, such as a table of features, is meant for a later one.
+    """
     phases = find_phases(trace, range_name, progress)
-    loops = [_turns(steps) for steps in phases.loops] if phases else []
+    if not phases:
+        return []
+    loops = [_turns(steps) for steps in phases.loops if steps in (phases.main, phases.loops[-1])]
     return [turns for turns in loops if len(turns.ends_ns) >= PARTS]
 
 
@@ -83,4 +88,7 @@ def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
     first, after = np.searchsorted(ends_ns, [span.start_ns, span.end_ns]).tolist() if span else (0, len(ends_ns))
     if after - first < PARTS:
         return []
-    return [Turns(ends_ns[first:after], first_number=first + 1, is_inferred=True)]
+    turns = Turns(ends_ns[first:after], first_number=first + 1, is_inferred=True)
+    # Loading a model repeats too, but has no temporaries.
+    _, frees = blocks.curve.changes(turns.span)
+    return [turns] if len(frees) >= len(turns.ends_ns) - 1 else []

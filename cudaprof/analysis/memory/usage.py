@@ -1,10 +1,9 @@
 """How a device's memory divides up: what a heap holds, the rest of its process, and other processes."""
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cudaprof.analysis.memory.curve import Sizes
 from cudaprof.analysis.memory.heaps import Heap
@@ -13,8 +12,8 @@ from cudaprof.trace.arrays import Times
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
-# A reading may catch an allocation half done. So each is replaced by the median of this many around it.
-_SMOOTHED_READINGS = 3
+# The driver may count an allocation at any of these times from when it is recorded.
+_AROUND_READING_NS = np.arange(-20, 21, 2) * 10**6
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,10 @@ def usage_at(trace: Trace, heap: Heap, time_ns: int, progress: Progress) -> Usag
 
 def usage_series(trace: Trace, heap: Heap, times_ns: Times, progress: Progress) -> UsageSeries:
     """Returns the usage at these times. What only the driver knows holds from each of its readings until the next."""
-    readings = _readings(trace.whole, heap, progress)
     direct = heap.direct.curve.at(times_ns)
-    rest = _beyond_blocks(heap, readings, "process_bytes", times_ns)
-    outside = _beyond_blocks(heap, readings, "used_bytes", times_ns)
-    others = None
-    if rest is not None and outside is not None:
-        others = np.maximum(outside - rest, 0)
+    rest, others, outside = (_in_force(series, times_ns) for series in _beyond_blocks(trace.whole, heap, progress))
+    if rest is not None and others is not None:
+        outside = rest + others
     return UsageSeries(
         allocated_bytes=heap.allocated.curve.at(times_ns),
         reserved_bytes=None if heap.reserved is None else heap.reserved.curve.at(times_ns),
@@ -79,21 +75,60 @@ def usage_series(trace: Trace, heap: Heap, times_ns: Times, progress: Progress) 
     )
 
 
-def _beyond_blocks(heap: Heap, readings: pa.Table, column: str, times_ns: Times) -> Sizes | None:
-    """Returns by how much the driver's figure exceeds the heap's blocks, or None if it was never read.
+class _Readings(NamedTuple):
+    times_ns: Times
+    bytes: Sizes
 
-    Readings are few, and blocks change between them. So the excess is taken when the figure was read.
+
+class _BeyondBlocks(NamedTuple):
+    """What the driver counts beside the heap's blocks: in its process, in others, and in both."""
+
+    rest: _Readings
+    others: _Readings
+    outside: _Readings
+
+
+@remembered
+def _beyond_blocks(trace: Trace, heap: Heap, progress: Progress) -> _BeyondBlocks:
+    def read(figure: str) -> _Readings:
+        sql = f"""SELECT time_ns, {figure} AS bytes FROM device_memory
+                  WHERE process = {heap.process:d} AND {_is_of_device(heap)} AND bytes IS NOT NULL ORDER BY time_ns"""
+        return _Readings(*(column.to_numpy() for column in trace.query(sql, progress).columns))
+
+    return _BeyondBlocks(
+        rest=_without_blocks(heap, read("process_bytes")),
+        others=read("used_bytes - process_bytes"),
+        outside=_without_blocks(heap, read("used_bytes")),
+    )
+
+
+def _without_blocks(heap: Heap, readings: _Readings) -> _Readings:
+    """Takes the heap's blocks out of each reading.
+
+    A reading may catch an allocation half done, so it only gives bounds. The figure starts as the clearest reading
+    has it, and changes no more than those bounds demand.
     """
-    known = readings.select(["time_ns", column]).drop_null()
-    if not len(known):
+    if not len(readings.times_ns):
+        return readings
+    around_ns = readings.times_ns[:, None] + _AROUND_READING_NS
+    levels = heap.held.curve.at(around_ns) + heap.direct.curve.at(around_ns)
+    least = (readings.bytes - levels.max(axis=1)).tolist()
+    most = (readings.bytes - levels.min(axis=1)).tolist()
+    clearest = int(np.ptp(levels, axis=1).argmin())
+    figure = int(readings.bytes[clearest] - levels[clearest, len(_AROUND_READING_NS) // 2])
+    figures = []
+    for lower, upper in zip(least, most, strict=True):
+        figure = min(max(figure, lower), upper)
+        figures.append(figure)
+    return _Readings(readings.times_ns, np.array(figures, np.int64))
+
+
+def _in_force(readings: _Readings, times_ns: Times) -> Sizes | None:
+    """Returns the latest reading at each time, and the first before that was taken. Without any, it returns None."""
+    if not len(readings.times_ns):
         return None
-    read_ns = known["time_ns"].to_numpy()
-    excess = known[column].to_numpy() - heap.held.curve.at(read_ns) - heap.direct.curve.at(read_ns)
-    if len(excess) >= _SMOOTHED_READINGS:
-        medians = np.sort(sliding_window_view(excess, _SMOOTHED_READINGS))[:, _SMOOTHED_READINGS // 2]
-        excess = np.pad(medians, _SMOOTHED_READINGS // 2, mode="edge")
-    latest = np.maximum(np.searchsorted(read_ns, times_ns, "right") - 1, 0)
-    return np.asarray(np.maximum(excess[latest], 0))
+    latest = np.maximum(np.searchsorted(readings.times_ns, times_ns, "right") - 1, 0)
+    return np.asarray(np.maximum(readings.bytes[latest], 0))
 
 
 def _is_of_device(heap: Heap) -> str:
@@ -101,15 +136,7 @@ def _is_of_device(heap: Heap) -> str:
 
 
 @remembered
-def _readings(trace: Trace, heap: Heap, progress: Progress) -> pa.Table:
-    sql = f"""SELECT time_ns, used_bytes, process_bytes, total_bytes FROM device_memory
-              WHERE process = {heap.process:d} AND {_is_of_device(heap)} ORDER BY time_ns"""
-    return trace.query(sql, progress)
-
-
-@remembered
 def _total_bytes(trace: Trace, heap: Heap, progress: Progress) -> int | None:
-    totals = _readings(trace, heap, progress)["total_bytes"].drop_null()
-    if not len(totals):
-        totals = trace.query(f"SELECT memory_bytes FROM devices WHERE {_is_of_device(heap)}", progress)[0]
-    return (totals[0].as_py() or None) if len(totals) else None
+    sql = f"""SELECT coalesce((SELECT max(total_bytes) FROM device_memory WHERE {_is_of_device(heap)}),
+                              (SELECT max(memory_bytes) FROM devices WHERE {_is_of_device(heap)}))"""
+    return trace.query(sql, progress)[0][0].as_py() or None

@@ -40,9 +40,10 @@ def request_text(error: OutOfMemory) -> str:
     text = "A request" if requested is None else f"A request for {size(requested)}"
     if error.asker.is_users:
         text += f" at {error.asker.name}"
+    text += " failed"
     if error.count > 1:
-        return f"{text} failed, as the last of {error.count:,}."
-    return f"{text} failed."
+        text += f", as the last of {error.count:,}"
+    return f"{text}, and the program went on." if error.is_caught else f"{text}."
 
 
 def usage_text(usage: Usage) -> str:

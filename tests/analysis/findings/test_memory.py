@@ -1,5 +1,6 @@
 import pytest
 from allocating import GIB, MIB, AllocatingProgram, leaking, looping, training
+from lined import operator
 
 from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.memory.out_of_memory import Cause, out_of_memory
@@ -90,7 +91,29 @@ def test_errors_that_the_program_catches_count_although_it_then_gets_less():
         program.fail(100 * GIB)
         program.malloc(50 * GIB)
     error = error_of(program)
-    assert (error.count, error.failure.requested_bytes) == (2, 100 * GIB)
+    assert (error.count, error.failure.requested_bytes, error.is_caught) == (2, 100 * GIB, True)
+
+
+def test_a_workspace_that_cudnn_does_without_is_no_finding():
+    program = AllocatingProgram()
+    with program.at(2, operator("aten::cudnn_convolution")):
+        program.fail(70 * GIB, "tensor")
+        program.tensor(GIB)
+    assert (error_of(program).cause, found_in(program)) == (Cause.WORKSPACE, {})
+
+
+def test_retries_take_the_place_of_the_finding_that_memory_is_allocated_in_the_loop():
+    program = AllocatingProgram()
+    segments = [program.segment(GIB)]
+
+    def step(program, _):
+        with program.at(5):
+            program.free_segment(segments.pop())
+            program.allocate(5000)
+            segments.append(program.segment(GIB))
+
+    (finding,) = findings(looping(step, program=program).trace(), None, Progress())
+    assert (finding.code, finding.stake_ns) == ("allocator_retries", pytest.approx(5_000_000, rel=0.05))
 
 
 def test_xla_asks_for_less_until_it_gets_its_pool():

@@ -101,6 +101,33 @@ def test_without_kernels_steps_are_inferred_from_the_allocations():
     assert (growth.bytes_per_step, growth.turns.is_inferred) == (512 * MIB, True)
 
 
+def test_loading_a_model_is_no_loop():
+    program = AllocatingProgram()
+    with program.at(1):
+        for _ in range(50):
+            program.tensor(GIB)
+    assert growth_of(program) is None
+
+
+def test_converting_tensors_one_by_one_is_no_growth():
+    program = AllocatingProgram()
+    originals = [program.malloc(GIB) for _ in range(24)]
+
+    def convert(program, _):
+        with program.at(4):
+            program.malloc(GIB // 2)
+        program.free(originals.pop())
+
+    assert growth_of(looping(convert, program=program)).bytes_per_step == 0
+
+
+def test_steps_whose_kernels_were_lost_in_a_crash_still_count():
+    program = leaking(steps=20)
+    program.fail(MIB, "tensor")
+    del program.tables["kernels"][15 * 5 :]
+    assert overview_of(program.trace()).running_out.step == 21
+
+
 def test_the_process_that_leaks_need_not_be_the_busiest():
     overview = overview_of(trace_of(training(steps=40).stored(), leaking().stored()))
     assert (overview.heap.process, overview.growth.bytes_per_step) == (1, 512 * MIB)

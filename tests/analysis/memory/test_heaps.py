@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from allocating import GIB, GPU_BYTES, MIB, AllocatingProgram, training
+from lined import operator
 from traces import records, trace_of
 
 from cudaprof.analysis.memory.categories import Category
@@ -83,6 +84,9 @@ def test_the_drivers_figures_are_shared_out_and_hold_between_readings(knows_proc
     program = AllocatingProgram()
     program.tensor(GIB, within=program.segment(2 * GIB))
     program.read_driver(used=10 * GIB, own=3 * GIB if knows_processes else None)
+    program.host(100_000)
+    # This reading already has the segment that is about to be recorded.
+    program.read_driver(used=14 * GIB, own=7 * GIB if knows_processes else None)
     program.segment(4 * GIB)
     program.malloc(MIB)
     trace = program.trace()
@@ -119,6 +123,15 @@ def test_a_pool_is_said_to_be_one_and_its_blocks_are_not_counted_twice():
     assert "pool of XLA" in peak.heap.pool_note
     with pytest.raises(CudaprofError, match="only for PyTorch"):
         holdings_table(peak, MemoryGrouping.CATEGORY)
+
+
+def test_under_pytorch_a_stream_ordered_block_is_a_tensor():
+    program = AllocatingProgram()
+    program.malloc(GIB)
+    with program.at(1, operator("aten::empty")):
+        program.malloc(MIB, "pool")
+    peak = peak_of(program.trace())
+    assert (peak.bytes, peak.heap.counts_tensors) == (MIB, True)
 
 
 def test_what_was_allocated_before_the_source_began_is_live_from_its_start():
