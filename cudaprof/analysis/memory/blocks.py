@@ -41,7 +41,7 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Integers | Mask) -> "Blocks":
+    def __getitem__(self, chosen: Integers | Mask | slice) -> "Blocks":
         return Blocks(*(array[chosen] for array in self.arrays))
 
     @property

@@ -24,6 +24,7 @@ from cudaprof.trace.trace import Trace
 # Less than this in a step, such as a list of losses, is no leak, unless it has added up to the second figure.
 LEAST_BYTES_PER_STEP = 64 << 10
 _LEAST_BYTES_IN_ALL = 1 << 30
+_LEAST_BLOCKS_OF_STACK = 3
 _MANY_BLOCKS = 1 << 20
 _GENERATING = re.compile(r"(^|\.)(generate|decode)\w*$")
 
@@ -56,15 +57,16 @@ def growth_of(trace: Trace, heap: Heap, range_name: str | None, progress: Progre
     """Returns the growth in the loop that has most, or None if no loop has enough steps to tell."""
     progress.report("Looking for memory that grows")
     inferred = _largest(heap, turns_of_allocations(heap, trace.filter.span))
-    # Finding the steps among the kernels takes long in a large run, and in any process but the one in focus.
-    # There it is done only if there may be a leak.
-    may_leak = inferred.is_leak if inferred else not heap.is_pinned
-    if len(heap.allocated) > _MANY_BLOCKS and not may_leak and range_name is None:
+    # Finding the steps among the kernels of a large run takes long. Only a KV cache cannot be told without them.
+    is_large = len(heap.allocated) > _MANY_BLOCKS and range_name is None
+    if is_large and inferred and not any(_is_generating(heap, line.stack_id) for line in inferred.lines):
         return inferred
     focus = find_focus(trace, progress)
     if not focus:
         return inferred
     if focus.process != heap.process:
+        # Each further process's steps would have to be found anew, which only a leak is worth.
+        may_leak = inferred.is_leak if inferred else not heap.is_pinned
         if not may_leak or heap.pid is None:
             return inferred
         trace = filtered(trace, replace(trace.filter, pid=heap.pid), progress)
@@ -91,6 +93,8 @@ def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
     if turns.sequence_ns is not None:
         # What a language model holds for its last sequence, and frees afterwards, is bounded by the sequence's length.
         lasting = lasting[(lasting.starts < turns.sequence_ns) | (lasting.ends == NEVER)]
+    # The turns of a run that ends in its first forward pass are its layers. Each of those has its own stacks.
+    lasting = lasting[np.bincount(lasting.stacks)[lasting.stacks] >= _LEAST_BLOCKS_OF_STACK]
     for _line, members in groups(grouped(heap, lasting, MemoryGrouping.LINE).of_block):
         blocks = lasting[members]
         kept = blocks.live_at(int(turns.ends_ns[-1]))

@@ -101,7 +101,7 @@ def _is_in_convolution(heap: Heap, failure: Failure) -> bool:
     frames = heap.stacks.frames(failure.stack_id)
     if not any(frame.kind is FrameKind.OPERATOR and "convolution" in frame.name for frame in frames):
         return False
-    following = heap.allocated.stacks[np.searchsorted(heap.allocated.starts, failure.time_ns, "right")]
+    following = int(heap.allocated.stacks[np.searchsorted(heap.allocated.starts, failure.time_ns, "right")])
     return heap.stack_ids[following] == failure.stack_id
 
 

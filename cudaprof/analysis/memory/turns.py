@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cudaprof.analysis.memory.blocks import NO_STACK_NUMBER
+from cudaprof.analysis.memory.blocks import NO_STACK_NUMBER, Blocks
 from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.analysis.memory.trend import PARTS
 from cudaprof.analysis.steps.marks import Evidence
@@ -13,10 +13,13 @@ from cudaprof.analysis.steps.steps import Steps
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Times, every
 from cudaprof.trace.filter import Span
+from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
 # A stack can mark steps if at least this share of all allocations lie between its first and its last.
 _LEAST_COVERED_SHARE = 0.5
+# More than this share of such stacks must agree on the number of steps.
+_LEAST_VOTES_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,24 +68,34 @@ def _turns(steps: Steps) -> Turns:
     )
 
 
-def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
-    """Infers a loop from the stack that allocates least often among those that do so all through the run."""
-    blocks = heap.allocated
-    count = len(heap.stack_ids)
-    firsts = np.full(count, len(blocks), np.int32)
-    lasts = np.zeros(count, np.int32)
+def _marker(blocks: Blocks, stack_count: int) -> int | None:
+    """Returns the number of the first stack that allocates once in each step, or None if nothing repeats.
+
+    Among the stacks that allocate all through the run, those of layers do so more often. Those of an evaluation may
+    do so less often, but are few.
+    """
+    firsts = np.full(stack_count, len(blocks), np.int32)
+    lasts = np.zeros(stack_count, np.int32)
     np.minimum.at(firsts, blocks.stacks, every(len(blocks)))
     np.maximum.at(lasts, blocks.stacks, every(len(blocks)))
-    counts = np.bincount(blocks.stacks, minlength=count)
-    can_mark = (counts > PARTS) & (lasts - firsts >= _LEAST_COVERED_SHARE * len(blocks))
+    counts = np.bincount(blocks.stacks, minlength=stack_count)
+    can_mark = (counts > 1) & (lasts - firsts >= _LEAST_COVERED_SHARE * len(blocks))
     can_mark[NO_STACK_NUMBER] = False
     if not can_mark.any():
-        return []
-    # A step is what several stacks agree on. One stack alone may be an evaluation that runs now and then.
+        return None
     step_counts, votes = np.unique(counts[can_mark], return_counts=True)
-    step_count = step_counts[np.argmax(votes > 1)]
+    step_count = step_counts[np.argmax(votes > max(1, _LEAST_VOTES_SHARE * votes.sum()))]
     markers = np.flatnonzero(can_mark & (counts == step_count))
-    marker = markers[np.argmin(firsts[markers])]
+    return int(markers[np.argmin(firsts[markers])])
+
+
+def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
+    """Infers a loop from the allocations alone. There is none if it has too few steps to tell a trend."""
+    # What is older than the source has no times.
+    blocks = heap.allocated[np.searchsorted(heap.allocated.starts, heap.before_ns, "right") :]
+    marker = _marker(blocks, len(heap.stack_ids))
+    if marker is None:
+        return []
     # A step ends just before the marker allocates for the next.
     ends_ns = blocks.starts[blocks.stacks == marker][1:] - 1
     first, after = np.searchsorted(ends_ns, [span.start_ns, span.end_ns]).tolist() if span else (0, len(ends_ns))
@@ -90,5 +103,23 @@ def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
         return []
     turns = Turns(ends_ns[first:after], first_number=first + 1, is_inferred=True)
     # Loading a model repeats too, but has no temporaries.
-    _, frees = blocks.curve.changes(turns.span)
-    return [turns] if len(frees) >= len(turns.ends_ns) - 1 else []
+    _, frees = heap.allocated.curve.changes(turns.span)
+    if len(frees) < len(turns.ends_ns) - 1 or _are_layers(heap, turns):
+        return []
+    return [turns]
+
+
+def _are_layers(heap: Heap, turns: Turns) -> bool:
+    """Tells whether all is allocated beneath one line of a model's `forward`, which then loops over its layers.
+
+    Stacks that name their modules need no such guess, since each layer has its own.
+    """
+    first, after = np.searchsorted(heap.allocated.starts, [turns.span.start_ns, turns.span.end_ns])
+    forward_lines = set()
+    for number in np.flatnonzero(np.bincount(heap.allocated.stacks[first:after])).tolist():
+        frames = heap.stacks.frames(heap.stack_ids[number])
+        forward = next((frame for frame in frames if frame.name.rpartition(".")[2] == "forward"), None)
+        if forward is None or any(frame.kind is FrameKind.MODULE for frame in frames):
+            return False
+        forward_lines.add(forward)
+    return len(forward_lines) == 1

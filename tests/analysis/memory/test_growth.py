@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from allocating import GIB, MIB, AllocatingProgram, generating, leaking, looping, training
-from traces import trace_of
+from lined import module
+from running import GEMM, NORM
+from traces import trace_of, user_line
 
 from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.system.progress import Progress
@@ -106,6 +108,30 @@ def test_loading_a_model_is_no_loop():
     with program.at(1):
         for _ in range(50):
             program.tensor(GIB)
+    assert growth_of(program) is None
+
+
+@pytest.mark.parametrize("is_snapshot", [False, True])
+def test_the_layers_of_a_forward_pass_that_runs_out_are_no_steps(is_snapshot):
+    program = AllocatingProgram()
+    for layer in range(30):
+        with program.at(3, user_line(20, function="forward") if is_snapshot else module(f"layers.{layer}")):
+            program.tensor(GIB)
+            program.free(program.tensor(MIB))
+            if not is_snapshot:
+                program.launch(NORM, 500)
+                program.launch(GEMM, 2000)
+    program.fail(GIB, "tensor")
+    overview = overview_of(program.trace())
+    assert not overview.growth or not overview.growth.is_leak
+    assert "activation checkpointing" in overview.out_of_memory.remedy
+
+
+def test_blocks_that_are_older_than_the_source_mark_no_steps():
+    program = leaking()
+    program.tables = {"allocations": program.tables["allocations"]}
+    for block in program.tables["allocations"][:-25]:
+        block["start_ns"] = None
     assert growth_of(program) is None
 
 
