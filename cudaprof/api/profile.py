@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -214,8 +214,13 @@ class Profile:
         `process` is a process id. `pinned` asks for the host's pinned memory, and `range` is as for `steps`.
         """
         trace = self._opened.trace
-        if device is not None or process is not None:
-            trace = self._opened.filtered(Filter(device=device, pid=process), Progress()).trace
+        wanted = trace.filter
+        if device is not None:
+            wanted = replace(wanted, device=device)
+        if process is not None:
+            wanted = replace(wanted, pid=process)
+        if wanted != trace.filter:
+            trace = self._opened.filtered(wanted, Progress()).trace
         heap = main_heap(trace, Progress(), pinned=pinned)
         return Memory(trace, memory_overview(trace, heap, range, Progress()))
 

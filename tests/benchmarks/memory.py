@@ -1,4 +1,4 @@
-"""Times `cudaprof memory` on a made-up training run with 10 million allocations. docs/memory.md has the results.
+"""Times `cudaprof memory` on a made-up training run with 10 million allocations. docs/performance.md has the results.
 
 The project is written first, unless it exists. Each tensor also has a kernel.
 """

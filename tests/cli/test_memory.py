@@ -34,6 +34,7 @@ def test_the_json_has_the_promised_keys_and_the_api_agrees(leak):
     facts = printed.keys() - {"sites", "rows", "warnings"}
     assert {key: getattr(memory, key) for key in facts} == {key: printed[key] for key in facts}
     assert max(memory.history()["allocated_bytes"].to_pylist()) == memory.peak_bytes
+    assert cudaprof.open(leak).memory(device=0, process=memory.pid).peak_bytes == memory.peak_bytes
     assert memory.table("category", at_ns=0).num_rows == 0
 
 
@@ -101,3 +102,10 @@ def test_the_gate_fails_if_it_cannot_tell():
     failing = training()
     failing.fail(GIB, "tensor")
     assert not cudaprof.compare(base, session_of("failing", failing.stored)).passes_memory(1000)
+
+
+@pytest.mark.parametrize("work", [[], ["launch:k", "sync"]])
+def test_record_explains_an_error_whether_or_not_any_work_ran(scripted, work):
+    said = run("record", "--", scripted, "init", "allocate:device:64:1024", *work, "allocate:device:0:4096").stderr
+    assert "Memory peaks at 1.00 KiB" in said
+    assert "A request for 4.00 KiB" in said

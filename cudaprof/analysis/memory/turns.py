@@ -11,7 +11,7 @@ from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Times, every
+from cudaprof.trace.arrays import Integers, Times, every
 from cudaprof.trace.filter import Span
 from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
@@ -20,6 +20,9 @@ from cudaprof.trace.trace import Trace
 _LEAST_COVERED_SHARE = 0.5
 # More than this share of such stacks must agree on the number of steps.
 _LEAST_VOTES_SHARE = 0.03
+# Distances have a period if at least this share of them repeat after it.
+_REPEATING_SHARE = 0.8
+_MOST_MARKS_IN_STEP = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ def _turns(steps: Steps) -> Turns:
 
 
 def _marker(blocks: Blocks, stack_count: int) -> int | None:
-    """Returns the number of the first stack that allocates once in each step, or None if nothing repeats.
+    """Returns the number of a stack that allocates only a few times in each step, or None if nothing repeats.
 
     Among the stacks that allocate all through the run, those of layers do so more often. Those of an evaluation may
     do so less often, but are few.
@@ -89,6 +92,15 @@ def _marker(blocks: Blocks, stack_count: int) -> int | None:
     return int(markers[np.argmin(firsts[markers])])
 
 
+def _marks_in_step(places: Integers) -> int:
+    """Tells how often the marker allocates in a step, by the period of the distances between its allocations."""
+    distances = np.diff(places)
+    for period in range(1, min(len(distances) // PARTS, _MOST_MARKS_IN_STEP) + 1):
+        if np.mean(distances[period:] == distances[:-period]) >= _REPEATING_SHARE:
+            return period
+    return 1
+
+
 def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
     """Infers a loop from the allocations alone. There is none if it has too few steps to tell a trend."""
     # What is older than the source has no times.
@@ -97,7 +109,8 @@ def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
     if marker is None:
         return []
     # A step ends just before the marker allocates for the next.
-    ends_ns = blocks.starts[blocks.stacks == marker][1:] - 1
+    places = np.flatnonzero(blocks.stacks == marker)
+    ends_ns = blocks.starts[places[:: _marks_in_step(places)][1:]] - 1
     first, after = np.searchsorted(ends_ns, [span.start_ns, span.end_ns]).tolist() if span else (0, len(ends_ns))
     if after - first < PARTS:
         return []

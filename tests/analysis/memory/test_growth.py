@@ -103,6 +103,16 @@ def test_without_kernels_steps_are_inferred_from_the_allocations():
     assert (growth.bytes_per_step, growth.turns.is_inferred) == (512 * MIB, True)
 
 
+def test_an_inferred_step_may_use_each_of_its_stacks_twice():
+    program = AllocatingProgram()
+    for _ in range(12):
+        for line in (1, 1, 2, 2):
+            with program.at(line):
+                program.tensor(MIB)
+                program.free(program.tensor(MIB))
+    assert growth_of(program).bytes_per_step == 4 * MIB
+
+
 def test_loading_a_model_is_no_loop():
     program = AllocatingProgram()
     with program.at(1):
