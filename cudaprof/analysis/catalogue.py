@@ -9,6 +9,7 @@ from cudaprof.analysis.code.flame import flame_tree
 from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table, shape_table
 from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.gaps.table import NO_GAPS, gaps_table
+from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
 from cudaprof.analysis.ranges.tree import ranges_table
 from cudaprof.analysis.steps.phases import why_not_analysed
 from cudaprof.analysis.summary.tables import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
@@ -47,6 +48,8 @@ class TableKind:
         return self.events is EventKind.WORK and "name" in self.traits
 
     def why_empty(self, trace: Trace) -> str:
+        if has_only_memory(trace):
+            return ONLY_MEMORY
         if self.lists_single_calls and Need.SINGLE_CALLS not in trace.offers:
             return Need.SINGLE_CALLS.value
         if self.lists_spans:

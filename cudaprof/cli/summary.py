@@ -16,6 +16,7 @@ def summary(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show where the time went: kernels, copies, memsets and API calls."""
+    from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
     from cudaprof.reports.summary import summary_json, summary_text
     from cudaprof.sessions.opening import open_source
     from cudaprof.system.workers import on_cluster
@@ -30,4 +31,6 @@ def summary(
         terminal.print_json(summary_json(opened, names, progress))
     else:
         print(summary_text(opened, names, terminal.width_of(sys.stdout), None, progress), flush=True)
+    if has_only_memory(opened.trace):
+        terminal.notice(ONLY_MEMORY)
     terminal.warn(opened.problems)

@@ -335,15 +335,27 @@ IS_INFERRED = Column(
 # Memory.
 
 HOLDER = Column("name", "Held by", Unit.TEXT, "The line, module, operator or category. In brackets: blocks with none.")
-LIVE_BYTES = Column("bytes", "Live", Unit.BYTES, "The size of its blocks that are live at that moment.", has_bar=True)
-LIVE_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of all that is allocated then.", has_bar=True)
-LIVE_BLOCKS = Column("blocks", "Blocks", Unit.COUNT, "How many allocations, or tensors, those are.")
-GROWTH = Column("growth_bytes_per_step", "Growth", Unit.BYTES, "What each step adds to it, and the loop never frees.")
+LIVE_BYTES = Column(
+    "bytes", "Live", Unit.BYTES, "The size of its blocks that are live at that moment.", has_bar=True, total=Total.SUM
+)
+LIVE_SHARE = Column(
+    "share_percent", "Share", Unit.PERCENT, "Its part of all that is allocated then.", has_bar=True, total=Total.SUM
+)
+LIVE_BLOCKS = Column("blocks", "Blocks", Unit.COUNT, "How many allocations, or tensors, those are.", total=Total.SUM)
+GROWTH = Column(
+    "growth_bytes_per_step",
+    "Growth",
+    Unit.BYTES,
+    "What each step adds to it, and the loop never frees.",
+    total=Total.SUM,
+)
 CATEGORY = Column("category", "Mostly (inferred)", Unit.TEXT, "What most of its tensors seem to be for.")
 HOLDER_SITE = Column("site", "Where", Unit.TEXT, "Your line that allocated most of it.")
-BASE_BYTES = Column("base_bytes", "Base", Unit.BYTES, "What the line holds at the base session's peak.")
-NEW_BYTES = Column("new_bytes", "New", Unit.BYTES, "What the line holds at the new session's peak.")
-BYTES_DIFFERENCE = Column("change_bytes", "Difference", Unit.BYTES, "New less base.", has_bar=True)
+BASE_BYTES = Column(
+    "base_bytes", "Base", Unit.BYTES, "What the line holds at the base session's peak.", total=Total.SUM
+)
+NEW_BYTES = Column("new_bytes", "New", Unit.BYTES, "What the line holds at the new session's peak.", total=Total.SUM)
+BYTES_DIFFERENCE = Column("change_bytes", "Difference", Unit.BYTES, "New less base.", has_bar=True, total=Total.SUM)
 
 # Comparisons.
 

@@ -109,3 +109,11 @@ def test_record_explains_an_error_whether_or_not_any_work_ran(scripted, work):
     said = run("record", "--", scripted, "init", "allocate:device:64:1024", *work, "allocate:device:0:4096").stderr
     assert "Memory peaks at 1.00 KiB" in said
     assert "A request for 4.00 KiB" in said
+
+
+def test_other_commands_point_here_from_a_session_with_nothing_but_allocations():
+    program = AllocatingProgram()
+    program.tensor(GIB)
+    source = session_of("snapshot", program.stored)
+    for command in ("summary", "code", "gaps", "findings"):
+        assert "`cudaprof memory` shows them" in run(command, source).stderr

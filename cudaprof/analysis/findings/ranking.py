@@ -11,6 +11,7 @@ from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.memory import with_memory_findings
 from cudaprof.analysis.findings.recording_cost import RecordingCost, recording_cost
 from cudaprof.analysis.findings.replay import replay_of
+from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
 from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import find_steps, why_not_analysed
 from cudaprof.analysis.summary.counted_kernels import metrics_by_name
@@ -60,7 +61,7 @@ def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessme
     ranked = with_memory_findings(_findings(trace, judged, progress), trace, range_name, progress)
     why_none = ""
     if not ranked:
-        why_none = unmet_need or _why_none(judged)
+        why_none = ONLY_MEMORY if has_only_memory(trace) else unmet_need or _why_none(judged)
 
     main_loop = find_steps(trace, range_name, progress)
     for account in all_accounts:

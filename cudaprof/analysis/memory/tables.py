@@ -1,6 +1,7 @@
 """What is live at one moment, as a table and as the tree of a flame graph. Their rows lead to stacks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,13 +22,14 @@ from cudaprof.results.units import Unit
 
 NO_CATEGORIES = "Categories are known only for PyTorch's tensors, and only with their stacks."
 _AMOUNTS = (c.LIVE_BYTES, c.LIVE_SHARE, c.LIVE_BLOCKS)
+_NESTED_AMOUNTS = tuple(replace(column, total=c.Total.NESTED_SUM) for column in _AMOUNTS)
 _PLACE = (c.SOURCE_TEXT, c.FILE, c.LINE)
 _LINE_COLUMNS = (c.HOLDER, *_AMOUNTS, c.GROWTH, c.CATEGORY, *_PLACE)
 _OTHER_COLUMNS = (c.HOLDER, *_AMOUNTS, c.CATEGORY, c.HOLDER_SITE, *_PLACE)
 _TREE_COLUMNS = (
     c.CODE_NAME,
     c.SITE,
-    *_AMOUNTS,
+    *_NESTED_AMOUNTS,
     c.CATEGORY,
     c.CODE_KIND,
     c.OWNER,
