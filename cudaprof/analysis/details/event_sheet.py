@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cudaprof.analysis.code.charges import origin_of
 from cudaprof.analysis.code.stacks import stacks_of
-from cudaprof.analysis.details.lookup import MOST_LISTED, HostRow, Lookup, WorkRow, lasting, on_thread
+from cudaprof.analysis.details.lookup import MOST_LISTED, HostRow, Lookup, WorkRow, instant, lasting, on_thread
 from cudaprof.analysis.details.shapes import shapes_around, shapes_of_work
 from cudaprof.analysis.details.sheet import Cell, Entry, Section, Sheet, fact
 from cudaprof.analysis.details.stack_entries import place_of, range_entry, stack_entries, why_no_line
@@ -15,6 +15,7 @@ from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.locating import Event
 from cudaprof.analysis.timeline.track import Details
 from cudaprof.results.units import Unit, counted, duration
+from cudaprof.trace.filter import Span
 from cudaprof.trace.needs import Need
 from cudaprof.trace.schema import IS_ANNOTATION
 
@@ -55,8 +56,9 @@ def launch_entries(title: str, work: WorkRow, lookup: Lookup) -> list[Entry]:
 def _of_work(event: Event, lookup: Lookup) -> Sheet:
     stream = "NULL" if event.stream is None else event.stream
     (work,) = lookup.work(
+        lookup.running(instant(event.span.start_ns)),
         f"""process = {event.process} AND {on_device(event.device)} AND stream IS NOT DISTINCT FROM {stream}
-            AND {lasting(event.span)}"""
+            AND {lasting(event.span)}""",
     )
     related = launch_entries("Launch call", work, lookup) + shapes_of_work(work, lookup)
     if twins := twins_of(work, stacks_of(lookup.trace, lookup.progress), lookup):
@@ -71,17 +73,18 @@ def _of_work(event: Event, lookup: Lookup) -> Sheet:
 
 def _of_call(event: Event, lookup: Lookup) -> Sheet:
     # A runtime call and the driver's call within it may have the same times.
-    calls = lookup.calls(f"{on_thread(event.process, event.thread)} AND {lasting(event.span)}", "stack_id")
+    calls = lookup.calls(event.span, f"{on_thread(event.process, event.thread)} AND {lasting(event.span)}", "stack_id")
     stack_id = next((call.stack_id for call in calls), None)
     launched = f"{on_thread(event.process, event.thread, 'launch_thread')} AND launch_start_ns = {event.span.start_ns}"
-    related = _shapes(event, lookup) + _launched_entries(launched, lookup)
+    related = _shapes(event, lookup) + _launched_entries(event.span, launched, lookup)
     ranges = lookup.ranges_at(event.process, event.thread, event.span.start_ns)
     return _with_stack(stack_id, None, ranges, related, lookup)
 
 
 def _of_range(event: Event, lookup: Lookup) -> Sheet:
     span = event.span
-    ranges = lookup.ranges(event.process, event.thread, f"start_ns <= {span.start_ns} AND end_ns >= {span.end_ns}")
+    encloses = f"start_ns <= {span.start_ns} AND end_ns >= {span.end_ns}"
+    ranges = lookup.ranges(event.process, event.thread, instant(span.start_ns), encloses)
     is_annotation = any(row.is_annotation for row in ranges if row.event == event)
     by_thread = f"coalesce(launch_thread, 0) = {event.thread}"
     if is_annotation:
@@ -89,16 +92,16 @@ def _of_range(event: Event, lookup: Lookup) -> Sheet:
     launched = f"""process = {event.process} AND {by_thread}
                    AND launch_start_ns >= {span.start_ns} AND launch_start_ns < {span.end_ns}"""
     enclosing = [range_entry(row) for row in ranges if row.event != event]
-    related = _shapes(event, lookup) + _launched_entries(launched, lookup)
+    related = _shapes(event, lookup) + _launched_entries(event.span, launched, lookup)
     return Sheet("", [Section.titled(STACK, enclosing), Section.titled(RELATED, related)])
 
 
 def _in_own_annotation(around: Event, lookup: Lookup) -> str:
     """Returns SQL that tells whether a row of `work` was launched in an annotation of any thread but `around`'s."""
     end_sql = range_end_sql(lookup.trace, lookup.progress)
-    others = f"""SELECT thread, start_ns AS opened_ns, {end_sql} AS closed_ns FROM ranges
-                 WHERE process = {around.process} AND coalesce(thread, 0) != {around.thread} AND {IS_ANNOTATION}
-                       AND start_ns < {around.span.end_ns} AND {end_sql} > {around.span.start_ns}"""
+    others = f"""SELECT thread, start_ns AS opened_ns, {end_sql} AS closed_ns
+                 FROM {lookup.trace.rows_during("ranges", around.span)}
+                 WHERE process = {around.process} AND coalesce(thread, 0) != {around.thread} AND {IS_ANNOTATION}"""
     return f"""EXISTS (FROM ({others})
                        WHERE thread = launch_thread AND opened_ns <= launch_start_ns AND launch_start_ns < closed_ns)"""
 
@@ -108,13 +111,14 @@ def _shapes(event: Event, lookup: Lookup) -> list[Entry]:
     return [fact("Shapes", shapes)] if shapes else []
 
 
-def _launched_entries(condition: str, lookup: Lookup) -> list[Entry]:
-    """Lists the work that meets a condition, after its total if there are several pieces."""
-    work = lookup.work(condition, most=MOST_LISTED)
+def _launched_entries(span: Span, condition: str, lookup: Lookup) -> list[Entry]:
+    """Lists what was launched in a span and meets a condition, after its total if there are several pieces."""
+    source = lookup.launched(span)
+    work = lookup.work(source, condition, most=MOST_LISTED)
     entries = [work_entry("Launched", row) for row in work]
     if len(work) <= 1:
         return entries
-    (total,) = lookup.rows(f"SELECT count(gpu_ns) AS count, sum(gpu_ns)::BIGINT AS ns FROM work WHERE {condition}")
+    (total,) = lookup.rows(f"SELECT count(gpu_ns) AS count, sum(gpu_ns)::BIGINT AS ns FROM {source} WHERE {condition}")
     text = f"{duration(total['ns'])} in {counted(total['count'], 'call')}"
     if total["count"] > len(work):
         text += f", of which the first {len(work)} follow"

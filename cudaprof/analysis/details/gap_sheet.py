@@ -5,7 +5,7 @@ from dataclasses import replace
 from cudaprof.analysis.code.charges import origin_of
 from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.details.event_sheet import FACTS, RELATED, STACK, launch_entries, work_entry
-from cudaprof.analysis.details.lookup import MOST_LISTED, HostRow, Lookup, WorkRow, on_thread
+from cudaprof.analysis.details.lookup import MOST_LISTED, HostRow, Lookup, WorkRow, instant, on_thread
 from cudaprof.analysis.details.sheet import Entry, Section, Sheet, fact
 from cudaprof.analysis.details.stack_entries import place_of, range_entry, stack_entries, why_no_line
 from cudaprof.analysis.findings.budget import Cause
@@ -32,11 +32,14 @@ def gap_sheet(trace: Trace, span: Span, style: NameStyle, progress: Progress) ->
     """Explains a gap. Returns None unless the span reaches exactly from one piece of a device's work to the next."""
     lookup = Lookup(trace, style, progress)
     unhidden = without_hidden_work(trace, progress)
-    following = lookup.work(f"start_ns = {span.end_ns}", most=MOST_LISTED)
-    after = next((work for work in following if longest_gap(unhidden, work.event.device, span, progress) == span), None)
+    following = lookup.work(lookup.running(instant(span.end_ns)), f"start_ns = {span.end_ns}", most=MOST_LISTED)
+    last_moment = Span(span.end_ns - 1, span.end_ns)
+    ending = (work for work in following if longest_gap(unhidden, work.event.device, last_moment, progress) == span)
+    after = next(ending, None)
     if not after:
         return None
-    (before,) = lookup.work(f"{on_device(after.event.device)} AND end_ns = {span.start_ns}")
+    ends_at_gap = f"{on_device(after.event.device)} AND end_ns = {span.start_ns}"
+    (before,) = lookup.work(lookup.running(instant(span.start_ns)), ends_at_gap)
     explanation, phase = explain_gap(unhidden, before.event, after.event, progress) or (_UNEXPLAINED, None)
 
     # What the host does is beside the point once the next work is queued.
@@ -99,8 +102,8 @@ def _host_meanwhile(gap: Span, after: WorkRow, lookup: Lookup) -> list[HostRow]:
     overlap_ns = f"least(end_ns, {gap.end_ns}) - greatest(start_ns, {gap.start_ns})"
     earlier_calls = f"{on_thread(launch.process, launch.thread)} AND {overlaps} AND start_ns < {launch.span.start_ns}"
     covering = f"{overlaps} AND {overlap_ns} >= {_COVERING_SHARE * gap.duration_ns}"
-    calls = lookup.calls(earlier_calls, f"{overlap_ns} DESC", _MOST_HOST_CALLS)
-    return calls + lookup.ranges(launch.process, launch.thread, covering)
+    calls = lookup.calls(gap, earlier_calls, f"{overlap_ns} DESC", _MOST_HOST_CALLS)
+    return calls + lookup.ranges(launch.process, launch.thread, gap, covering)
 
 
 def _code(culprit: Culprit | None, after: WorkRow, lookup: Lookup) -> Sheet:

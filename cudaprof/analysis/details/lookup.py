@@ -63,6 +63,15 @@ def lasting(span: Span) -> str:
     return f"start_ns = {span.start_ns} AND end_ns = {span.end_ns}"
 
 
+def instant(time_ns: int) -> Span:
+    return Span(time_ns, time_ns)
+
+
+def touching(span: Span) -> Span:
+    """Widens a span so that it also overlaps what ends at its start, or starts at its end."""
+    return Span(span.start_ns - 1, span.end_ns + 1)
+
+
 class Lookup:
     """Queries of the whole trace, since a filter changes no event's launch, stack or ranges. Conditions are SQL."""
 
@@ -75,39 +84,51 @@ class Lookup:
         rows: list[dict[str, Any]] = self.trace.query(sql, self.progress, given).to_pylist()
         return rows
 
-    def work(self, condition: str, order: str = "start_ns", most: int = 1, **given: pa.Table) -> list[WorkRow]:
-        """Returns the first work that meets a condition and has times."""
+    def running(self, span: Span) -> str:
+        """Returns a subquery of the work that touches a span."""
+        return self.trace.rows_during("work", touching(span))
+
+    def launched(self, span: Span) -> str:
+        """Returns a subquery of the work whose launch call touches a span."""
+        return self.trace.rows_during("work", touching(span), by_launch=True)
+
+    def work(
+        self, source: str, condition: str, order: str = "start_ns", most: int = 1, **given: pa.Table
+    ) -> list[WorkRow]:
+        """Returns the first work that meets a condition and has times. `source` is `running` or `launched`."""
         rows = self.rows(
             f"""SELECT {WORK_NAME} AS name, work.name_id, stack_id, process, device, stream, start_ns, end_ns,
                        launch_thread, launch_start_ns, launch_end_ns,
                        (SELECT name FROM names WHERE names.name_id = operator_id) AS operator
-                FROM (FROM work WHERE end_ns IS NOT NULL AND {condition} ORDER BY {order} LIMIT {most}) work
+                FROM (FROM {source} WHERE end_ns IS NOT NULL AND {condition} ORDER BY {order} LIMIT {most}) work
                 {WITH_LABELS} ORDER BY {order}""",
             **labels(self.trace, self.style).tables,
             **given,
         )
         return [_work_row(row) for row in rows]
 
-    def calls(self, condition: str, order: str = "start_ns", most: int = 1) -> list[HostRow]:
-        """Returns the first API calls that meet a condition."""
+    def calls(self, span: Span, condition: str, order: str = "start_ns", most: int = 1) -> list[HostRow]:
+        """Returns the first API calls that touch a span and meet a condition."""
+        source = self.trace.rows_during("api_calls", touching(span))
         rows = self.rows(
-            f"""FROM (FROM api_calls WHERE end_ns IS NOT NULL AND {condition} ORDER BY {order} LIMIT {most})
+            f"""FROM (FROM {source} WHERE end_ns IS NOT NULL AND {condition} ORDER BY {order} LIMIT {most})
                 LEFT JOIN names USING (name_id) ORDER BY {order}"""
         )
         return [HostRow(_host_event(EventKind.CALL, row), stack_id=row["stack_id"]) for row in rows]
 
     def call_of(self, launch: Launch) -> HostRow | None:
-        calls = self.calls(f"{on_thread(launch.process, launch.thread)} AND {lasting(launch.span)}")
+        calls = self.calls(launch.span, f"{on_thread(launch.process, launch.thread)} AND {lasting(launch.span)}")
         return next(iter(calls), None)
 
-    def ranges(self, process: int | None, thread: int | None, condition: str) -> list[HostRow]:
-        """Returns a thread's ranges that meet a condition, the innermost first.
+    def ranges(self, process: int | None, thread: int | None, span: Span, condition: str) -> list[HostRow]:
+        """Returns a thread's ranges that touch a span and meet a condition, the innermost first.
 
         A thread that is in no annotation of its own counts as in those of its process, as in the table of ranges.
         """
+        source = self.trace.rows_during("ranges", touching(span))
         rows = self.rows(
             f"""SELECT *, {IS_ANNOTATION} AS is_annotation
-                FROM (SELECT * REPLACE ({range_end_sql(self.trace, self.progress)} AS end_ns) FROM ranges)
+                FROM (SELECT * REPLACE ({range_end_sql(self.trace, self.progress)} AS end_ns) FROM {source})
                 LEFT JOIN names USING (name_id)
                 WHERE process = {process} AND style != 'mark' AND {condition}
                       AND ({on_thread(process, thread)} OR {IS_ANNOTATION})
@@ -123,7 +144,7 @@ class Lookup:
         return ranges
 
     def ranges_at(self, process: int | None, thread: int | None, time_ns: int) -> list[HostRow]:
-        return self.ranges(process, thread, f"start_ns <= {time_ns} AND end_ns > {time_ns}")
+        return self.ranges(process, thread, instant(time_ns), f"start_ns <= {time_ns} AND end_ns > {time_ns}")
 
 
 def _work_row(row: dict[str, Any]) -> WorkRow:

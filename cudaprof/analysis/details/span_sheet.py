@@ -53,11 +53,10 @@ def span_sheet(trace: Trace, span: Span, title: str, style: NameStyle, progress:
     return Sheet(title, [section for section in sections if section.entries])
 
 
-def _work_in(span: Span) -> str:
+def _work_in(trace: Trace, span: Span) -> str:
     """Returns a subquery of the work that overlaps the span, with the column `inside_ns`."""
-    return f"""(SELECT *, least(end_ns, {span.end_ns}) - greatest(start_ns, {span.start_ns}) AS inside_ns FROM work
-                WHERE start_ns < {span.end_ns} AND end_ns >= {span.start_ns}
-                      AND (end_ns > {span.start_ns} OR start_ns = {span.start_ns}))"""
+    inside_ns = f"least(end_ns, {span.end_ns}) - greatest(start_ns, {span.start_ns})"
+    return f"(SELECT *, {inside_ns} AS inside_ns FROM {trace.rows_during('work', span)})"
 
 
 def _section(title: str, sums: Iterable[_Sum], work_ns: int, name_unit: Unit = Unit.TEXT) -> Section:
@@ -70,7 +69,8 @@ def _section(title: str, sums: Iterable[_Sum], work_ns: int, name_unit: Unit = U
 
 
 def _by_name(trace: Trace, span: Span, style: NameStyle, progress: Progress) -> list[_Sum]:
-    by_id = f"SELECT kind, name_id, direction, min(start_ns) AS first_ns, {_SUMS} FROM {_work_in(span)} GROUP BY ALL"
+    by_id = f"""SELECT kind, name_id, direction, min(start_ns) AS first_ns, {_SUMS}
+                FROM {_work_in(trace, span)} GROUP BY ALL"""
     sql = f"""SELECT {WORK_NAME} AS name, sum(count)::BIGINT AS count, sum(inside_ns)::BIGINT AS inside_ns,
                      min(first_ns) AS first_ns
               FROM ({by_id}) work {WITH_LABELS} GROUP BY ALL"""
@@ -85,7 +85,7 @@ def _by_line(trace: Trace, span: Span, progress: Progress) -> list[_Sum]:
     """Sums up by the user's innermost line. It returns nothing if no work has one."""
     stacks = stacks_of(trace, progress)
     rows_of_line = defaultdict(list)
-    sql = f"SELECT stack_id, {_SUMS} FROM {_work_in(span)} GROUP BY ALL ORDER BY inside_ns DESC"
+    sql = f"SELECT stack_id, {_SUMS} FROM {_work_in(trace, span)} GROUP BY ALL ORDER BY inside_ns DESC"
     for row in trace.query(sql, progress).to_pylist():
         rows_of_line[line_key(stacks.site(row["stack_id"]))].append(row)
 
@@ -105,7 +105,8 @@ def _by_range(trace: Trace, span: Span, progress: Progress) -> list[_Sum]:
 
     `Attribution` cuts time into *slots*, so the work is summed up by slot and never compared with a range.
     """
-    sql = f"SELECT min(launch_start_ns) AS start_ns, max(launch_start_ns) + 1 AS end_ns FROM {_work_in(span)}"
+    work = _work_in(trace, span)
+    sql = f"SELECT min(launch_start_ns) AS start_ns, max(launch_start_ns) + 1 AS end_ns FROM {work}"
     launching = Span(**trace.query(sql, progress).to_pylist()[0])
     if launching.start_ns is None:
         return []
@@ -116,7 +117,7 @@ def _by_range(trace: Trace, span: Span, progress: Progress) -> list[_Sum]:
 
     counts = np.zeros(ranges.slot_count, np.int64)
     times_ns = np.zeros(ranges.slot_count, np.int64)
-    sql = f"""SELECT {owner_sql("launch_thread")} AS owner, launch_start_ns, inside_ns FROM {_work_in(span)}
+    sql = f"""SELECT {owner_sql("launch_thread")} AS owner, launch_start_ns, inside_ns FROM {work}
               WHERE launch_start_ns IS NOT NULL"""
     for batch in trace.batches(sql, progress):
         for slots in ranges.slots(batch["owner"].to_numpy(), batch["launch_start_ns"].to_numpy()):

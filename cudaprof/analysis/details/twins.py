@@ -11,11 +11,14 @@ import pyarrow as pa
 
 from cudaprof.analysis.code.stacks import Stacks
 from cudaprof.analysis.details.lookup import Lookup, WorkRow
-from cudaprof.trace.filter import LATEST_NS
+from cudaprof.analysis.gaps.nearby import usual_time_ns
+from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.stacks import FrameKind
 
 # At most this much work of one operator is read from each pass.
 _MOST_IN_PASS = 2000
+# The other pass is looked for within about this many kernels, copies and memsets.
+_CALLS_IN_REACH = 500_000
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,11 @@ def twins_of(work: WorkRow, stacks: Stacks, lookup: Lookup) -> Twins | None:
     forward_ids = _beneath(stacks, operator_id)
     backward_ids = [stack_id for node in _nodes(stacks, operator_id) for stack_id in _beneath(stacks, node)]
     is_forward = work.stack_id in forward_ids
-    passes = _Passes(lookup, work.launch.process)
+    launched_ns = work.launch.span.start_ns
+    reach_ns = usual_time_ns(lookup.trace, _CALLS_IN_REACH, lookup.progress)
+    passes = _Passes(lookup, work.launch.process, Span(launched_ns - reach_ns, launched_ns + reach_ns))
 
     # The *turn* is the launch of the first backward work after the forward calls.
-    launched_ns = work.launch.span.start_ns
     after_ns = launched_ns if is_forward else passes.last_launch_ns(forward_ids, launched_ns)
     turn_ns = passes.first_launch_ns(backward_ids, after_ns)
     forward = passes.work(forward_ids, passes.last_launch_ns(backward_ids, turn_ns), turn_ns, "DESC", _MOST_IN_PASS)
@@ -56,12 +60,14 @@ class _Passes:
 
     lookup: Lookup
     process: int
+    reach: Span
 
     def work(self, stack_ids: list[int], after_ns: int, before_ns: int, direction: str, most: int) -> list[WorkRow]:
         condition = f"""process = {self.process} AND stack_id IN (FROM wanted)
                         AND launch_start_ns > {after_ns} AND launch_start_ns < {before_ns}"""
         wanted = pa.table({"stack_id": pa.array(stack_ids, pa.int64())})
-        return self.lookup.work(condition, f"launch_start_ns {direction}, start_ns {direction}", most, wanted=wanted)
+        order = f"launch_start_ns {direction}, start_ns {direction}"
+        return self.lookup.work(self.lookup.launched(self.reach), condition, order, most, wanted=wanted)
 
     def first_launch_ns(self, stack_ids: list[int], after_ns: int) -> int:
         return _launch_ns(self.work(stack_ids, after_ns, LATEST_NS, "ASC", 1), LATEST_NS)

@@ -87,7 +87,7 @@ def _stretches(run: Span | None, from_ns: int, width_ns: int, forwards: bool) ->
     if not run:
         return
     if forwards:
-        for start_ns in range(max(from_ns, run.start_ns), run.end_ns, width_ns):
+        for start_ns in range(max(from_ns, run.start_ns), run.end_ns + 1, width_ns):
             yield Span(start_ns, start_ns + width_ns)
     else:
         for end_ns in range(min(from_ns, run.end_ns), run.start_ns, -width_ns):
@@ -98,19 +98,29 @@ def _first_gap(
     trace: Trace, device: int | None, within: Span, condition: str, order: str, progress: Progress
 ) -> Span | None:
     """Returns the first in some order of the gaps that overlap a span and meet a condition."""
-    # All earlier work stands in one row, and so does all later work, since a gap may reach out of the span.
+    # A gap may reach out of the span, so the span grows until it holds work on both sides.
+    start_ns = _edge_of_work_ns(trace, device, within.start_ns, forwards=False, progress=progress)
+    end_ns = _edge_of_work_ns(trace, device, within.end_ns, forwards=True, progress=progress)
     rows = trace.query(
-        f"""WITH timed AS NOT MATERIALIZED (SELECT start_ns, end_ns FROM work WHERE {on_device(device)}),
-                 near AS (
-                     SELECT {within.start_ns} AS start_ns, max(end_ns) AS end_ns
-                     FROM timed WHERE timed.start_ns <= {within.start_ns}
-                     UNION ALL FROM timed WHERE start_ns > {within.start_ns} AND start_ns < {within.end_ns}
-                     UNION ALL SELECT min(start_ns), NULL FROM timed WHERE start_ns >= {within.end_ns}),
+        f"""WITH near AS (FROM {trace.rows_during("work", Span(start_ns - 1, end_ns + 1))} WHERE {on_device(device)}),
                  gaps AS (
                      SELECT max(near.end_ns) OVER earlier AS start_ns, near.start_ns AS end_ns FROM near
                      WINDOW earlier AS (ORDER BY near.start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
-            FROM gaps WHERE start_ns < end_ns AND start_ns < {within.end_ns} AND {condition}
+            FROM gaps
+            WHERE start_ns < end_ns AND start_ns < {within.end_ns} AND end_ns > {within.start_ns} AND {condition}
             ORDER BY {order} LIMIT 1""",
         progress,
     ).to_pylist()
     return Span(**rows[0]) if rows else None
+
+
+def _edge_of_work_ns(trace: Trace, device: int | None, time_ns: int, forwards: bool, progress: Progress) -> int:
+    """Returns the nearest moment in one direction at which the device works, or the time itself if there is none."""
+    nearest = f"min(greatest(start_ns, {time_ns}))" if forwards else f"max(least(end_ns, {time_ns}))"
+    width_ns = usual_time_ns(trace, _CALLS_AT_ONCE, progress)
+    for stretch in _stretches(extent(trace, WORK_TABLES, progress), time_ns, width_ns, forwards):
+        sql = f"SELECT {nearest} FROM {trace.rows_during('work', stretch)} WHERE {on_device(device)}"
+        edge_ns: int | None = trace.query(sql, progress)[0][0].as_py()
+        if edge_ns is not None:
+            return edge_ns
+    return time_ns

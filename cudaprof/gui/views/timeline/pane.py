@@ -1,6 +1,8 @@
 """The timeline in the window, with its search and the details of the chosen event."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QTimer
@@ -8,7 +10,7 @@ from PySide6.QtCore import QTimer
 from cudaprof.analysis.details.sheet import CodeLink, Link
 from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Section
-from cudaprof.analysis.timeline.locating import Event, beside, event_of, locate, nearest_work
+from cudaprof.analysis.timeline.locating import beside, event_of, locate, nearest_work
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.track import Details
 from cudaprof.errors import CudaprofError
@@ -118,13 +120,10 @@ class TimelinePane(PlotPane):
         figure = self.timeline
         assert figure
         if figure.selected:
-            item = beside(figure.selected, forwards)
+            find = partial(beside, figure.selected, forwards)
         else:
-            item = nearest_work(figure.timeline, self._device, self._origin(forwards).start_ns, forwards)
-        if item:
-            self.reveal(item)
-        else:
-            self.tasks.said.emit("There is no further event in this row.")
+            find = partial(nearest_work, figure.timeline, self._device, self._origin(forwards).start_ns, forwards)
+        self._find_item(find, self.reveal, "There is no further event in this row.")
 
     def go_to_gap(self, forwards: bool) -> None:
         """Chooses the next or the previous gap that is long enough to notice at this zoom."""
@@ -140,9 +139,8 @@ class TimelinePane(PlotPane):
         if not figure or not figure.matches:
             return
         edge_ns = int(self.place.start if forwards else self.place.end)
-        match = figure.matches.step(figure.selected or edge_ns, forwards)
-        if match:
-            self.reveal(match)
+        find = partial(figure.matches.step, figure.selected or edge_ns, forwards)
+        self._find_item(find, self.reveal, "Nothing matches.")
 
     def show_target(self, target: Target) -> None:
         """Shows the events that another view's row or bar stands for. Several become matches, with the first chosen."""
@@ -154,25 +152,23 @@ class TimelinePane(PlotPane):
             return
         timeline = figure.timeline
         shown_matches = None
+        find: Callable[[], Item | None]
         if target.index is None:
             matches = timeline.find(target)
-            item = matches.step(target.from_ns or int(self.place.domain.extent[0]), forwards=True)
+            find = partial(matches.step, target.from_ns or int(self.place.domain.extent[0]), forwards=True)
             if not target.alone:  # `alone` asks for only that first event.
                 shown_matches = matches
         else:
-            item = timeline.track(GpuWork).item_of_call(target.index)
+            find = partial(timeline.track(GpuWork).item_of_call, target.index)
 
         self.words.setText(exactly(target.name) if shown_matches else "")
         self._searched_target = target if target.kind is EventKind.CODE else None
         self.words.setCursorPosition(0)
         self._show_matches(shown_matches)
-        if item:
-            self._zoom_to(item, _REVEALED_SHARE)
-            self.reveal(item)
-        elif target.kind is EventKind.CODE:
-            self.tasks.said.emit("It launched no GPU work that the timeline shows.")
-        else:
-            self.tasks.said.emit("It has no place on the timeline, since its times were lost.")
+        why_absent = "It has no place on the timeline, since its times were lost."
+        if target.kind is EventKind.CODE:
+            why_absent = "It launched no GPU work that the timeline shows."
+        self._find_item(find, self._zoom_and_reveal, why_absent)
 
     def follow_link(self) -> None:
         """Goes to the other end of the launch arrow."""
@@ -196,6 +192,25 @@ class TimelinePane(PlotPane):
         self.place.measured = None
         self.view.choose(figure.describe(item))
         self.view.scroll_to(figure.scroll_showing(item))
+
+    def _find_item(self, find: Callable[[], Item | None], show: Callable[[Item], None], why_absent: str) -> None:
+        """Finds an event and shows it. In a large run, finding it may read files, and so runs as a task."""
+
+        def on_found(item: Item | None) -> None:
+            if item:
+                show(item)
+            else:
+                self.tasks.said.emit(why_absent)
+
+        assert self.timeline
+        if self.timeline.timeline.is_in_memory:
+            on_found(find())
+        else:
+            self.tasks.start(self, "Looking for the event", lambda _: find(), on_found, slot="event")
+
+    def _zoom_and_reveal(self, item: Item) -> None:
+        self._zoom_to(item, _REVEALED_SHARE)
+        self.reveal(item)
 
     def _zoom_to(self, item: Item, share: float) -> None:
         """Zooms so that an event takes this share of the view's width."""
@@ -293,11 +308,5 @@ class TimelinePane(PlotPane):
             self.view_wanted.emit(link.grouping.table_key, link.target)
         elif isinstance(link, Target):
             self.show_target(link)
-        else:
-            self._reveal_event(link)
-
-    def _reveal_event(self, event: Event) -> None:
-        if self.timeline and (item := locate(self.timeline.timeline, event)):
-            self.reveal(item)
-        else:
-            self.tasks.said.emit("The filter hides it.")
+        elif self.timeline:
+            self._find_item(partial(locate, self.timeline.timeline, link), self.reveal, "The filter hides it.")
