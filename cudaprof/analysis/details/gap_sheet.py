@@ -15,6 +15,7 @@ from cudaprof.analysis.gaps.nearby import longest_gap, on_device, without_hidden
 from cudaprof.analysis.gaps.single import explain_gap
 from cudaprof.analysis.steps.phases import PhaseKind
 from cudaprof.results.name_styles import NameStyle
+from cudaprof.results.shortening import cut
 from cudaprof.results.units import Unit, duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
@@ -24,6 +25,7 @@ from cudaprof.trace.trace import Trace
 _UNEXPLAINED = Explanation(Cause.UNKNOWN, {}, None)
 _ALREADY_QUEUED = "The next work was queued already. A GPU pauses briefly between two pieces of work."
 _MOST_HOST_CALLS = 3
+_MOST_NAME_CHARACTERS = 80
 # A range tells what the host was in if it covers at least this share of the gap.
 _COVERING_SHARE = 0.5
 
@@ -44,7 +46,9 @@ def gap_sheet(trace: Trace, span: Span, style: NameStyle, progress: Progress) ->
 
     # What the host does is beside the point once the next work is queued.
     was_queued = after.launch is not None and after.launch.span.end_ns <= span.start_ns
-    meanwhile = [] if was_queued else _host_meanwhile(span, after, lookup)
+    meanwhile = []
+    if not was_queued and explanation.cause is not Cause.QUEUED:
+        meanwhile = _host_meanwhile(span, after, lookup)
     sentences = [_why(explanation, was_queued), _doing(explanation.culprit, meanwhile)]
     related = [work_entry("Next work", after), *launch_entries("Its launch", after, lookup)]
     related += [work_entry("Work before", before), *(range_entry(row, "Host in") for row in meanwhile)]
@@ -70,7 +74,9 @@ def _doing(culprit: Culprit | None, meanwhile: list[HostRow]) -> str:
     if culprit and culprit.within and not culprit.is_inferred:
         return f"The line was in {culprit.within}."
     covering = next((row for row in meanwhile if row.style), None)
-    return f"The host was mostly in {covering.event.name}." if covering else ""
+    if not covering or not covering.event.name:
+        return ""
+    return f"The host was mostly in {cut(covering.event.name, _MOST_NAME_CHARACTERS)}."
 
 
 def _facts(span: Span, after: WorkRow, explanation: Explanation, phase: PhaseKind | None) -> list[Entry]:
