@@ -1,6 +1,7 @@
 """The sheet of a kernel, a copy, an API call or a range: where it comes from, and what it is tied to."""
 
 from dataclasses import replace
+from itertools import dropwhile
 
 from cudaprof.analysis.code.charges import origin_of
 from cudaprof.analysis.code.stacks import stacks_of
@@ -38,8 +39,27 @@ def event_sheet(details: Details, event: Event, lookup: Lookup) -> Sheet:
         added = _of_call(event, lookup)
     else:
         added = _of_range(event, lookup)
+    return _after_facts(details, event.span, added)
+
+
+def projection_sheet(details: Details, span: Span, device: int | None, stack_id: int | None, lookup: Lookup) -> Sheet:
+    """Returns the sheet of a range or a module as the GPU ran it. Its first work leads back to the host."""
+    starts_with_it = f"{on_device(device)} AND start_ns = {span.start_ns}"
+    related = []
+    ranges = []
+    for first in lookup.work(lookup.running(instant(span.start_ns)), starts_with_it):
+        related = [work_entry("First work", first), *launch_entries("Its launch", first, lookup)]
+        if first.launch:
+            ranges = lookup.ranges_at(first.launch.process, first.launch.thread, first.launch.span.start_ns)
+    # Ranges that close before this one are left out, since they hold only some of its work.
+    outer_ranges = list(dropwhile(lambda row: row.event.name != details.name, ranges))
+    annotations = [row for row in outer_ranges if row.is_annotation]
+    return _after_facts(details, span, replace(_with_stack(stack_id, None, annotations, related, lookup), note=""))
+
+
+def _after_facts(details: Details, span: Span, added: Sheet) -> Sheet:
     (facts,) = plain_sheet(details).sections
-    facts = replace(facts, entries=[*facts.entries, fact("Exact span", str(event.span))])
+    facts = replace(facts, entries=[*facts.entries, fact("Exact span", str(span))])
     return replace(added, title=details.name, sections=[facts, *added.sections])
 
 

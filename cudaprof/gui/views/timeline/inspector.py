@@ -6,12 +6,15 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from cudaprof.analysis.details.event_sheet import RELATED, STACK, event_sheet, plain_sheet
+from cudaprof.analysis.details.event_sheet import RELATED, STACK, event_sheet, plain_sheet, projection_sheet
 from cudaprof.analysis.details.gap_sheet import gap_sheet
 from cudaprof.analysis.details.lookup import Lookup
 from cudaprof.analysis.details.sheet import Section, Sheet
 from cudaprof.analysis.details.span_sheet import span_sheet
-from cudaprof.analysis.timeline.locating import Event
+from cudaprof.analysis.timeline.lanes import Item
+from cudaprof.analysis.timeline.locating import event_of
+from cudaprof.analysis.timeline.projection.tracks import ProjectedTrack
+from cudaprof.analysis.timeline.timeline import Timeline
 from cudaprof.analysis.timeline.track import Details
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.tasks import Tasks
@@ -40,17 +43,28 @@ class Inspector(QObject):
         self._stop()
         self._panel.clear()
 
-    def show_event(self, subject: Subject, details: Details, event: Event | None) -> None:
-        """Shows an event's facts. With `event`, the trace is asked for its stack and for what it is tied to."""
-        known = plain_sheet(details)
+    def show_facts(self, subject: Subject, details: Details) -> None:
+        """Shows a thing of which the trace can tell nothing more."""
         self._stop()
-        if not event:
-            self._panel.show_sheet(known, subject.short_names)
+        self._panel.show_sheet(plain_sheet(details), subject.short_names)
+
+    def show_item(self, subject: Subject, timeline: Timeline, item: Item, details: Details) -> None:
+        """Shows an event's facts, and asks the trace for its stack and for what it is tied to."""
+        event = event_of(timeline, item)
+        track = timeline.track_of[item.lane]
+        if not event and not isinstance(track, ProjectedTrack):
+            self.show_facts(subject, details)
             return
 
         def work(progress: Progress) -> Sheet:
-            return event_sheet(details, event, Lookup(subject.trace, subject.style, progress))
+            lookup = Lookup(subject.trace, subject.style, progress)
+            if event:
+                return event_sheet(details, event, lookup)
+            stack_id = track.stack_id_of(item, progress)
+            return projection_sheet(details, item.span, item.lane.group.number, stack_id, lookup)
 
+        self._stop()
+        known = plain_sheet(details)
         # The empty sections keep the facts from changing their width when the others arrive.
         awaited = [Section.titled(title, []) for title in (STACK, RELATED)]
         self._panel.show_sheet(replace(known, sections=[*known.sections, *awaited]), subject.short_names)

@@ -10,7 +10,7 @@ from PySide6.QtCore import QTimer
 from cudaprof.analysis.details.sheet import CodeLink, Link
 from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Section
-from cudaprof.analysis.timeline.locating import beside, event_of, locate, nearest_work
+from cudaprof.analysis.timeline.locating import beside, locate, nearest_work
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.track import Details
 from cudaprof.errors import CudaprofError
@@ -296,9 +296,11 @@ class TimelinePane(PlotPane):
         figure = self.timeline
         if figure and span:
             self._inspector.show_span(figure.subject, span, self._marker.title)
-        elif figure and figure.chosen and (figure.selected or figure.chosen.target):
-            event = event_of(figure.timeline, figure.selected) if figure.selected else None
-            self._inspector.show_event(figure.subject, Details(figure.chosen.name, figure.chosen.facts), event)
+        elif figure and figure.chosen and figure.selected:
+            details = Details(figure.chosen.name, figure.chosen.facts)
+            self._inspector.show_item(figure.subject, figure.timeline, figure.selected, details)
+        elif figure and figure.chosen and figure.chosen.target:  # This is a name in the legend.
+            self._inspector.show_facts(figure.subject, Details(figure.chosen.name, figure.chosen.facts))
         else:
             self._inspector.show_nothing()
         self.changed.emit()
