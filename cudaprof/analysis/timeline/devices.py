@@ -146,10 +146,6 @@ class GpuWork(WorkTrack):
             is_launched &= super().keys_meant_by(Target(self.kind, {"name": code.work_name}))
         return is_launched
 
-    def stack_id_of(self, item: Item, progress: Progress) -> int | None:
-        stack_id: int | None = self.shapes["stack_id"][item.key].as_py()
-        return stack_id
-
     def describe(self, item: Item) -> Details:
         name = self.names.text(item.key)
         alone = Work(times_in(item.tile).slice(item.index, 1), np.zeros(1, np.int8), self.shapes.slice(item.key, 1))

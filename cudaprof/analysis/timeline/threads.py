@@ -175,14 +175,3 @@ class ApiCalls(ThreadTrack):
 
     def target_of(self, item: Item) -> Target:
         return Target(self.kind, {"name": self.names.text(item.key)})
-
-    def stack_id_of(self, item: Item, progress: Progress) -> int | None:
-        # Keeping a stack with each of millions of calls would take more memory than these rare queries are worth.
-        calls = self.rows_during(Span(item.span.start_ns, item.span.start_ns + 1))
-        stack_id: int | None = self.trace.query(
-            f"""SELECT min(stack_id) FROM {calls}
-                WHERE process = {item.lane.group.number} AND coalesce(thread, 0) = {item.lane.thread}
-                      AND start_ns = {item.span.start_ns} AND end_ns = {item.span.end_ns}""",
-            progress,
-        )[0][0].as_py()
-        return stack_id

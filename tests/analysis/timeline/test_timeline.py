@@ -3,13 +3,11 @@ from dataclasses import astuple
 import pytest
 from traces import event, items_of, launched, launches, trace_of, user_line
 
-from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import find_losses
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.analysis.timeline.threads import ApiCalls
 from cudaprof.analysis.timeline.timeline import TRACKS, load_timeline
 from cudaprof.analysis.timeline.width import width_lanes
 from cudaprof.results.name_styles import NameStyle
@@ -52,16 +50,12 @@ def test_a_lane_carries_the_name_of_its_thread():
     assert [lane.title for lane in process.lanes] == ["Thread 1 API", "pt_autograd_0 2 API"]
 
 
-def test_events_lead_to_their_stacks_and_a_stack_to_its_work():
+def test_a_stack_or_a_line_leads_to_its_work():
     lines = [3, 9, 3]
     pairs = [launched("add", 10 * n, 100 * n, 100 * n + 50, stack=[user_line(line)]) for n, line in enumerate(lines)]
     trace = trace_of(**launches(*pairs))
     timeline = timeline_of(trace)
-    stacks = stacks_of(trace, Progress())
-    for track in (timeline.track(GpuWork), timeline.track(ApiCalls)):
-        stack_ids = [track.stack_id_of(item, Progress()) for item in items_of(track.lanes[0])]
-        assert [stacks.site(stack_id).user_line for stack_id in stack_ids] == lines
-
+    stack_ids = trace.query("SELECT stack_id FROM kernels ORDER BY start_ns")[0].to_pylist()
     matches = timeline.find(Target(EventKind.CODE, {"name": "train.py:3"}, stack_ids=frozenset(stack_ids[:1])))
     assert (matches.count, matches.step(1, forwards=True).span) == (2, Span(200, 250))
     assert timeline.find(Target(EventKind.CODE, {"name": "train.py:9"}, file=user_line(9).file, line=9)).count == 1

@@ -1,12 +1,18 @@
 """The timeline's details panel, and the ways from it to the code."""
 
+import shutil
+
 import pytest
 from plotting import details_of
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication
-from support import CORPUS, act, needs_corpus, settle, show
+from support import CORPUS, SAMPLE, act, needs_corpus, settle, show
 
+from cudaprof.analysis.gaps.table import gaps_table
+from cudaprof.analysis.timeline import tiling
 from cudaprof.analysis.timeline.devices import GpuBusy
+from cudaprof.analysis.timeline.projection.tracks import ProjectedModules
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
 
 LEFT = Qt.MouseButton.LeftButton
@@ -84,7 +90,19 @@ def test_a_kernel_leads_to_its_twin_its_launch_its_module_and_its_line(qtbot, wi
     assert follow(qtbot, window, pane, "train.py:5").panel.source.marked_line.text == "loss = forward(x)"
 
 
-def test_keys_go_through_steps_gaps_and_events(qtbot, window, pane):
+def test_a_module_on_the_gpu_leads_to_its_line_and_its_first_work(qtbot, window, pane):
+    lane = pane.figure.timeline.track(ProjectedModules).lanes[0]
+    pane.reveal(lane.item_from(0, forwards=True, rows=slice(1, 2)))
+    settle(qtbot, window)
+    assert ("Module", "mlp.up (Linear)") in details_of(pane, "Stack")
+    assert follow(qtbot, window, pane, "gemm").figure.selected.span.duration_ns == 200_000
+
+
+@pytest.mark.parametrize("events_in_tile", [10**6, 12])
+def test_keys_go_through_steps_gaps_and_events(qtbot, monkeypatch, add_session, open_window, events_in_tile):
+    monkeypatch.setattr(tiling, "EVENTS_IN_TILE", events_in_tile)
+    window = open_window(add_session("first"))
+    pane = show(qtbot, window, "timeline")
     titles = []
     for action in ("next-gap", "next-step", "next-step", "previous-step", "next-event", "next-event", "previous-gap"):
         act(qtbot, window, action)
@@ -122,6 +140,21 @@ def test_a_bad_expression_is_explained_and_changes_nothing(qtbot, window, pane):
     with qtbot.waitSignal(bar.failed) as failure:
         qtbot.keyClick(bar.name, Qt.Key.Key_Return)
     assert ("missing )" in failure.args[0], bar.filter) == (True, Filter())
+
+
+def test_a_click_on_a_gap_or_a_kernel_of_a_real_recording_tells_its_line(qtbot, open_window):
+    window = open_window(f"{shutil.copytree(SAMPLE, 'sample')}/sample.cpj::train-slow")
+    pane = show(qtbot, window, "timeline")
+    longest = gaps_table(pane.subject.trace, pane.subject.style, Progress()).record(0)
+    click(qtbot, window, pane.view.drawing, on_busy_lane(pane, longest["start_ns"] + longest["duration_ns"] // 2))
+    assert "standard_normal" in pane.details.place.text()
+
+    pane.words.setText("gelu")
+    pane.step()
+    kernel = pane.figure.selected
+    pane.choose_nothing()
+    assert click_kernel(qtbot, window, pane, "gelu") == kernel
+    assert pane.details.place.text().endswith("return x + functional.gelu(mixed)")
 
 
 @needs_corpus
