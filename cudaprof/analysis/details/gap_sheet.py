@@ -46,14 +46,15 @@ def gap_sheet(trace: Trace, span: Span, style: NameStyle, progress: Progress) ->
 
     # What the host does is beside the point once the next work is queued.
     was_queued = after.launch is not None and after.launch.span.end_ns <= span.start_ns
+    sentences = [_why(explanation, was_queued)]
     meanwhile = []
     if not was_queued and explanation.cause is not Cause.QUEUED:
         meanwhile = _host_meanwhile(span, after, lookup)
-    sentences = [_why(explanation, was_queued), _doing(explanation.culprit, meanwhile)]
+        sentences.append(_doing(explanation.culprit, meanwhile))
     related = [work_entry("Next work", after), *launch_entries("Its launch", after, lookup)]
     related += [work_entry("Work before", before), *(range_entry(row, "Host in") for row in meanwhile)]
 
-    code = _code(explanation.culprit, after, lookup)
+    code = _code(explanation.culprit, after, was_queued, lookup)
     facts = Section.titled(FACTS, _facts(span, after, explanation, phase))
     return replace(
         code,
@@ -112,7 +113,7 @@ def _host_meanwhile(gap: Span, after: WorkRow, lookup: Lookup) -> list[HostRow]:
     return calls + lookup.ranges(launch.process, launch.thread, gap, covering)
 
 
-def _code(culprit: Culprit | None, after: WorkRow, lookup: Lookup) -> Sheet:
+def _code(culprit: Culprit | None, after: WorkRow, was_queued: bool, lookup: Lookup) -> Sheet:
     """Returns a sheet with just the gap's line and stack. Without a culprit, the next launch's stack is shown."""
     if Need.CUDA_RUN not in lookup.trace.offers:
         return Sheet("")
@@ -123,7 +124,8 @@ def _code(culprit: Culprit | None, after: WorkRow, lookup: Lookup) -> Sheet:
         return Sheet("", [section], note=why_no_line(origin) or "No one line holds a fair part of it.")
 
     origin = origin_of(stacks, culprit.stack_id, None)
-    section = Section.titled("Next launch" if culprit.is_inferred else STACK, stack_entries(stacks, origin, []))
+    title = "Next launch" if culprit.is_inferred or was_queued else STACK
+    section = Section.titled(title, stack_entries(stacks, origin, []))
     place = place_of(stacks, culprit.stack_id)
     if place and culprit.is_inferred:
         place = replace(place, text=f"inferred: {culprit.whereabouts}")

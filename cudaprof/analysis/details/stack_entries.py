@@ -75,7 +75,9 @@ def _described(stacks: Stacks, frame: Frame, stack_id: int | None) -> tuple[list
     if is_function(frame):
         link = line_link(frame.name, stack_id, frame.file, frame.line)
         if frame.line is None:
-            return [Cell("Function"), Cell(stacks.place(frame.file, None, frame.name))], link
+            # The function comes first, since a long text is cut off at its end.
+            text = f"{frame.name} ({stacks.place(frame.file, None)})" if frame.file else frame.name
+            return [Cell("Function"), Cell(text)], link
         return [Cell("Line"), Cell(f"{stacks.place(frame.file, frame.line)} in {frame.name}")], link
     target = Target(EventKind.CODE, {"name": frame.name}, stack_ids=frozenset({stack_id}))
     if frame.kind is FrameKind.MODULE:
