@@ -65,7 +65,7 @@ class FilterBar(QWidget):
     changed = Signal()
     failed = Signal(str)
 
-    def __init__(self, history: History[Filter]) -> None:
+    def __init__(self, history: History[Filter], known_steady_span: Span | None = None) -> None:
         super().__init__()
         self.history = history
         self.title = theme.label("Filter", wrap=False)
@@ -85,7 +85,7 @@ class FilterBar(QWidget):
         self.steady = theme.button("Steady", "Only the Steady Steps (Ctrl+Shift+Y), without set-up and warm-up")
         self.steady.setCheckable(True)
         # The time of the steady steps, once it has been asked for.
-        self._steady_span: Span | None = None
+        self.steady_span = known_steady_span
         self.undo = theme.button("Undo", "Undo Filter (Ctrl+Z)")
         self.clear = theme.button("Clear", "Clear Filter (Ctrl+Shift+X)")
         self._lay_out()
@@ -142,7 +142,7 @@ class FilterBar(QWidget):
 
     @property
     def is_steady(self) -> bool:
-        return self._steady_span is not None and self.filter.span == self._steady_span
+        return self.steady_span is not None and self.filter.span == self.steady_span
 
     def toggle_steady(self, trace: Trace | None, tasks: Tasks) -> None:
         """Sets the time span to that of the trace's steady steps, once a task has found them, or else lifts it."""
@@ -153,7 +153,7 @@ class FilterBar(QWidget):
             tasks.start(self, "Finding the steps", partial(steady_span, trace), self._on_steady_found, slot="steady")
 
     def _on_steady_found(self, span: Span) -> None:
-        self._steady_span = span
+        self.steady_span = span
         self.narrow(span=span)
 
     def offer(self, choices: FilterChoices) -> None:

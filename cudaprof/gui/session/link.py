@@ -23,17 +23,21 @@ class Link(QObject):
         self._offsets_ns = {first: 0.0, second: _offset_ns(first, second) if keeps_offset else 0.0}
         # The place and the zoom that each view last had. They tell the user's moves from a mere repainting.
         self._seen: dict[SessionView, tuple[Place, Zoom]] = {}
+        self._is_setting_filter = False
+        # The view that is to keep only its steady steps, as soon as its run is open.
+        self._lacks_steady: SessionView | None = None
         self._connections = []
         for leader, follower in ((first, second), (second, first)):
             self._connections += [
                 leader.turned.connect(partial(_follow_tab, leader, follower)),
-                leader.filter_bar.changed.connect(partial(_follow_filter, leader, follower)),
+                leader.filter_bar.changed.connect(partial(self._follow_filter, leader, follower)),
                 leader.moved.connect(partial(self._on_moved, leader, follower)),
                 leader.changed.connect(partial(self._on_moved, leader, follower)),
+                leader.changed.connect(self._find_steady_steps),
             ]
         self._note_zoom(first)
         self._note_zoom(second)
-        _follow_filter(first, second)
+        self._follow_filter(first, second)
         _follow_tab(first, second)
         self._follow_zoom(first, second)
 
@@ -41,6 +45,28 @@ class Link(QObject):
         for connection in self._connections:
             QObject.disconnect(connection)
         self.deleteLater()
+
+    def _follow_filter(self, leader: SessionView, follower: SessionView) -> None:
+        """Gives the follower the leader's filter, but for what differs between runs: process ids and steady steps."""
+        if self._is_setting_filter:
+            return
+        bar = follower.filter_bar
+        wanted = replace(leader.filter_bar.filter, pid=bar.filter.pid)
+        self._lacks_steady = None
+        if leader.filter_bar.is_steady:
+            wanted = replace(wanted, span=bar.steady_span)
+        self._is_setting_filter = True
+        bar.set(wanted)
+        self._is_setting_filter = False
+        if leader.filter_bar.is_steady and not bar.is_steady:
+            self._lacks_steady = follower
+            self._find_steady_steps()
+
+    def _find_steady_steps(self) -> None:
+        view = self._lacks_steady
+        if view and view.subject:
+            self._lacks_steady = None
+            view.toggle_steady()
 
     def _on_moved(self, view: SessionView, other: SessionView) -> None:
         place_before, zoom_before = self._seen.get(view, (None, None))
@@ -86,11 +112,6 @@ def _follow_tab(leader: SessionView, follower: SessionView) -> None:
     view = leader.current
     if view is not follower.current and not view.compares and not view.why_absent(follower.entry.session):
         follower.turn_to(view.key)
-
-
-def _follow_filter(leader: SessionView, follower: SessionView) -> None:
-    """Gives the follower the leader's filter, except for the process, whose id means nothing in another run."""
-    follower.filter_bar.set(replace(leader.filter_bar.filter, pid=follower.filter_bar.filter.pid))
 
 
 def _zooming_pane(view: SessionView) -> PlotPane | None:

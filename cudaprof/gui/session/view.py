@@ -67,7 +67,7 @@ class SessionView(QWidget):
         # The buttons that open the plots' options, by the keys of their views.
         self._option_buttons: dict[str, QWidget] = {}
 
-        self.filter_bar = FilterBar(History(place.filter))
+        self.filter_bar = FilterBar(History(place.filter), place.steady_span)
         self.tabs = SessionTabs(views.values(), self.entry.session, self)
         self.header = SessionHeader(self.filter_bar, self.tabs.main_row)
         self.warnings = Banners()
@@ -137,7 +137,11 @@ class SessionView(QWidget):
     def place(self) -> RunPlace:
         """What the run is to have again when its project is next opened."""
         return RunPlace(
-            self.current.key, self.filter_bar.filter, replace(self.comparison.choice), self._stack.saved_states
+            view=self.current.key,
+            filter=self.filter_bar.filter,
+            steady_span=self.filter_bar.steady_span,
+            comparison=replace(self.comparison.choice),
+            panes=self._stack.saved_states,
         )
 
     def update_entry(self, entry: Entry, peers: Sequence[Entry]) -> None:

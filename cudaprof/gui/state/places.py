@@ -19,7 +19,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.project.file import ProjectFile
 from cudaprof.system.files import make_private_folder, replacing
-from cudaprof.trace.filter import Filter
+from cudaprof.trace.filter import Filter, Span
 
 LEAST_TOLERANCE_PERCENT = 0.1
 MOST_TOLERANCE_PERCENT = 99
@@ -60,6 +60,8 @@ class RunPlace:
 
     view: str = ""
     filter: Filter = field(default_factory=Filter)
+    # The time of the steady steps, if it was asked for. It tells whether the filter keeps just those.
+    steady_span: Span | None = None
     comparison: Choice = field(default_factory=Choice)
     panes: dict[str, dict[str, Any]] = field(default_factory=dict)
 

@@ -52,3 +52,16 @@ def test_another_session_on_the_left_joins_the_right(qtbot, runs, select):
     zoom(runs.views.beside, 1000, 5000)
     select(runs, second.session.name)
     assert stretch(runs.views.main) == (1000, 5000)
+
+
+def test_each_side_keeps_its_own_steady_steps(qtbot, open_window):
+    window = open_window()
+    act(qtbot, window, "sample")
+    act(qtbot, window, "steady")
+    window.views.show_beside(window.workspace.entries[-2])
+    settle(qtbot, window)
+    left, right = (view.filter_bar for view in window.views.open_views)
+    assert (left.is_steady, right.is_steady) == (True, True)
+    assert left.filter.span != right.filter.span
+    act(qtbot, window, "steady")
+    assert (left.filter, right.filter) == (Filter(), Filter())
