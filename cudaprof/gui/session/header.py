@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
@@ -61,10 +61,6 @@ class SessionHeader(QWidget):
         self._is_wide = True
         self._arrange()
         self.show_side_buttons(False)
-
-    def minimumSizeHint(self) -> QSize:
-        """Returns the width of three rows, so that two rows never keep the header from getting narrow."""
-        return QSize(self._filter_bar.minimumSizeHint().width(), super().minimumSizeHint().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         is_wide = self.width() >= _WIDE_PX

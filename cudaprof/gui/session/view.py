@@ -33,6 +33,8 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
 from cudaprof.trace.manifest import Problem
 
+_LEAST_WIDTH_PX = 400
+
 
 class SessionView(QWidget):
     """Shows a run, with a tab for each `View`. A view's widget is its pane.
@@ -86,6 +88,8 @@ class SessionView(QWidget):
         self._make_subject()
 
     def _lay_out(self) -> None:
+        # The bars drop parts once they are narrow. Qt would instead take the room for all from the list of sessions.
+        self.setMinimumWidth(_LEAST_WIDTH_PX)
         holder_layout = QVBoxLayout(self._introduction)
         holder_layout.setContentsMargins(0, 0, 0, 0)
         holder_layout.addWidget(self.header.about)

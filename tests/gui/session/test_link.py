@@ -47,11 +47,13 @@ def test_both_sides_follow_each_other_until_they_are_unlinked(qtbot, runs):
 
 def test_another_session_on_the_left_joins_the_right(qtbot, runs, select):
     first, second, _ = runs.workspace.entries
+    list_width_px = runs.tree.width()
     runs.views.show_beside(first)
     show(qtbot, runs, "timeline")
     zoom(runs.views.beside, 1000, 5000)
     select(runs, second.session.name)
     assert stretch(runs.views.main) == (1000, 5000)
+    assert runs.tree.width() == list_width_px
 
 
 def test_each_side_keeps_its_own_steady_steps(qtbot, open_window):
