@@ -28,6 +28,7 @@ class Manual(QDialog):
         self.page = ""  # The name of the page in view, without ".html".
         self.contents = QListWidget()
         self.browser = _Browser(openExternalLinks=True)
+        self.contents.ensurePolished()  # Otherwise the rows are measured without the theme's padding.
         self.contents.addItems(list(page_titles().values()))
         self.search = QLineEdit(placeholderText="Find on this page", clearButtonEnabled=True)
         layout = QGridLayout(self)

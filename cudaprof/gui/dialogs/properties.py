@@ -41,7 +41,10 @@ class PropertiesDialog(QDialog):
         self.sections: list[Section] = []
         self._items: list[QTreeWidgetItem] = []
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton("Copy All", QDialogButtonBox.ButtonRole.ActionRole).clicked.connect(self.copy)
+        copy_button = buttons.addButton("Copy All", QDialogButtonBox.ButtonRole.ActionRole)
+        copy_button.setAutoDefault(False)  # Enter in the search field must not replace the clipboard.
+        copy_button.clicked.connect(self.copy)
+        buttons.button(QDialogButtonBox.StandardButton.Close).setAutoDefault(False)
         buttons.rejected.connect(self.reject)
         self.search.textChanged.connect(self._hide_unmatched_rows)
         layout = QVBoxLayout(self)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QColorDialog, QInputDialog, QMessageBox, QWidget
 
 _LARGEST_NUMBER = 2**30
 _RGB_MASK = 0xFFFFFF
+_TEXT_DIALOG_WIDTH_PX = 440
 
 
 def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | None:
@@ -22,11 +23,15 @@ def choose(parent: QWidget, question: str, detail: str, *choices: str) -> str | 
 
 def ask_text(parent: QWidget, title: str, label: str, text: str, lines: bool = False) -> str | None:
     """Returns what the user typed, or None for Cancel."""
-    if lines:
-        answer, accepted = QInputDialog.getMultiLineText(parent, title, label, text)
-    else:
-        answer, accepted = QInputDialog.getText(parent, title, label, text=text)
-    return answer.strip() if accepted else None
+    dialog = QInputDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.setLabelText(label)
+    dialog.setOption(QInputDialog.InputDialogOption.UsePlainTextEditForTextInput, lines)
+    dialog.setTextValue(text)
+    dialog.resize(_TEXT_DIALOG_WIDTH_PX, dialog.sizeHint().height())
+    answer = dialog.textValue().strip() if dialog.exec() else None
+    dialog.deleteLater()
+    return answer
 
 
 def ask_number(parent: QWidget, title: str, label: str, number: int) -> int | None:

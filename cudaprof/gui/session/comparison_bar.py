@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtGui import QColor, QPalette, QShowEvent
+from PySide6.QtCore import QEvent, QSignalBlocker, Signal
+from PySide6.QtGui import QPalette, QShowEvent
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from cudaprof.analysis.compare.comparison import Comparison
@@ -13,7 +13,7 @@ from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.gui.dialogs import files
-from cudaprof.gui.look import colours, theme
+from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.places import LEAST_TOLERANCE_PERCENT, MOST_TOLERANCE_PERCENT, Choice, RunName
@@ -143,6 +143,10 @@ class ComparisonBar(QWidget):
         if self._compares_when_shown:
             self._reload()
 
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._colour_verdict()
+
     def _on_criteria_set(self) -> None:
         self.choice.metric = Metric(self.judged_by.currentData())
         self.choice.tolerance_percent = self.tolerance.value()
@@ -217,12 +221,19 @@ class ComparisonBar(QWidget):
         self.headline.clear()
         self.changed.emit()
 
+    def _colour_verdict(self) -> None:
+        if not self.subject or not self.subject.compared:
+            return
+        shades = theme.shades()
+        colours = {"faster": shades.good_text, "slower": shades.error_text}
+        verdict = self.subject.compared.comparison.judged.verdict
+        palette = QPalette()
+        palette.setColor(QPalette.ColorRole.WindowText, colours.get(verdict, shades.text))
+        self.verdict.setPalette(palette)
+
     def _show_result(self, comparison: Comparison) -> None:
         change = comparison.judged
-        palette = QPalette()
-        if change.verdict in colours.VERDICTS:
-            palette.setColor(QPalette.ColorRole.WindowText, QColor(colours.VERDICTS[change.verdict]))
-        self.verdict.setPalette(palette)
+        self._colour_verdict()
         self.verdict.setText(change.verdict.capitalize())
         text = one_line(headline(comparison))
         if change.low is not None:  # `low` and `high` bound the confidence interval.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import msgspec
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
@@ -50,7 +51,7 @@ class PaneStack(QStackedWidget):
             view = self._views[key]
             pane = view.make_pane(self._context)
             if key in self._saved_states:
-                with suppress(ValueError):  # The view then starts afresh.
+                with suppress(ValueError, msgspec.ValidationError):  # The view then starts afresh.
                     pane.restore_state(self._saved_states[key])
             self.panes[key] = pane
             self.addWidget(pane)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolBar, QVBoxLayout, QWidget
 
 from cudaprof.compiler.locating import is_source
@@ -13,7 +13,7 @@ from cudaprof.gui.dialogs import questions
 from cudaprof.gui.editor.commands import SourceCommands
 from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.frames.commands import FrameCommands
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import design, theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.docks import Docks
 from cudaprof.gui.panes.output_pane import OutputPane
@@ -29,7 +29,7 @@ from cudaprof.gui.shell.menus.file import RecentMenu, export_actions, project_ac
 from cudaprof.gui.shell.menus.focus import focus_actions, turning_pages
 from cudaprof.gui.shell.menus.front import Front
 from cudaprof.gui.shell.menus.help import HelpCommands
-from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_toolbar, fill_menu_bar
+from cudaprof.gui.shell.menus.layout import PANE_MENU, SESSION_MENU, Menu, add_toolbar, fill_menu_bar, fit_toolbar
 from cudaprof.gui.shell.menus.navigate import navigate_actions
 from cudaprof.gui.shell.menus.session import SessionCommands
 from cudaprof.gui.shell.menus.timeline_events import timeline_event_actions
@@ -145,7 +145,7 @@ class Window(QMainWindow):
         self.recent_menu = RecentMenu(self, self.commands, self.preferences, self.profile.recorder)
         for menu in fill_menu_bar(self.menuBar(), self.actions_by_id, VIEWS.values(), self.recent_menu):
             menu.aboutToShow.connect(self.refresh)
-        add_toolbar(self, self.actions_by_id)
+        self._toolbar = add_toolbar(self, self.actions_by_id)
 
     def _general_actions(self) -> Iterator[Action]:
         front = Front(self.views)  # Finds the table, plot or row that an action applies to.
@@ -182,6 +182,7 @@ class Window(QMainWindow):
         layout.addWidget(self.sources.tabs)
         layout.addWidget(self.pages, 1)
         self.driver_notice = theme.Line()
+        self.statusBar().setContentsMargins(design.TIGHT_PX, 0, 0, 0)
         self.statusBar().addWidget(self.driver_notice, 1)
         self.statusBar().addPermanentWidget(TaskBar(self.tasks))
         self.setAcceptDrops(True)
@@ -317,6 +318,9 @@ class Window(QMainWindow):
         if stop:
             stop.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
         return stop is not None
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        fit_toolbar(self, self._toolbar, self.actions_by_id)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

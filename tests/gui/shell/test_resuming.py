@@ -50,6 +50,7 @@ def test_a_project_reopens_on_its_session_tab_filter_base_and_files(qtbot, runs,
     runs.commands.open_sources([Source(mixed_sqlite)])
     settle(qtbot, runs)
     select(runs, second.session.name)
+    bookmark = show(qtbot, runs, "timeline").place.markup.add_bookmark(5, 9)
     wanted = Filter(span=Span(0, 10**12), stream=7)
     runs.view.filter_bar.set(wanted)
     runs.view.compare_with(runs.workspace.files[0])
@@ -62,6 +63,7 @@ def test_a_project_reopens_on_its_session_tab_filter_base_and_files(qtbot, runs,
     assert (view.entry, view.current.key, view.filter_bar.filter) == (second, "comparison", wanted)
     assert view.comparison.subject.compared.base == again.workspace.files[0]
     assert (again.views.beside.entry, again.views.is_linked) == (first, False)
+    assert show(qtbot, again, "timeline").place.markup.bookmarks == [bookmark]
     assert again.workspace.file.path.read_bytes() == project_bytes
 
     act(qtbot, again, "close")

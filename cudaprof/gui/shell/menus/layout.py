@@ -158,13 +158,31 @@ def fill_menu_bar(bar: QMenuBar, actions: Actions, views: Collection[View], rece
     return added
 
 
-def add_toolbar(window: QMainWindow, actions: Actions) -> None:
+def add_toolbar(window: QMainWindow, actions: Actions) -> QToolBar:
     """Puts the toolbar into the menu bar's free corner, where it takes no height from the views."""
     toolbar = _toolbar(window, actions)
     if window.menuBar().isNativeMenuBar():  # The desktop shows such a bar, which has no corner.
         window.addToolBar(toolbar)
     else:
         window.menuBar().setCornerWidget(toolbar)
+    return toolbar
+
+
+def fit_toolbar(window: QMainWindow, toolbar: QToolBar, actions: Actions) -> None:
+    """Drops the toolbar's labels, and then the toolbar, where it would push menus out of the window."""
+    bar = window.menuBar()
+    for style in (Qt.ToolButtonStyle.ToolButtonTextBesideIcon, Qt.ToolButtonStyle.ToolButtonIconOnly):
+        for action_id in _LABELLED_IN_TOOLBAR:
+            button = toolbar.widgetForAction(actions[action_id])
+            assert isinstance(button, QToolButton)
+            button.setToolButtonStyle(style)
+        if bar.isNativeMenuBar():
+            return
+        bar.setCornerWidget(toolbar)  # This also has the bar measure its corner again.
+        if bar.sizeHint().width() <= window.width():
+            toolbar.show()
+            return
+    toolbar.hide()
 
 
 def _toolbar(window: QMainWindow, actions: Actions) -> QToolBar:
@@ -179,10 +197,6 @@ def _toolbar(window: QMainWindow, actions: Actions) -> QToolBar:
             toolbar.addSeparator()
         for action_id in section:
             toolbar.addAction(actions[action_id])
-    for action_id in _LABELLED_IN_TOOLBAR:
-        button = toolbar.widgetForAction(actions[action_id])
-        assert isinstance(button, QToolButton)
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     return toolbar
 
 
