@@ -121,3 +121,12 @@ def test_a_frame_opens_on_its_draws_which_are_no_kernels_and_leave_no_choice_of_
     show(qtbot, window, "summary").view.select(0)
     assert view.pane.target
     assert view.chosen_kernel is None
+
+
+def test_leaving_a_frame_ends_its_replay_and_coming_back_starts_another(qtbot, window, rest, select):
+    name = window.view.entry.session.name
+    replay_thread = rest("view.frame").replaying._worker.thread_of_jobs
+    select(window, window.workspace.entries[0].session.name)
+    assert not replay_thread.is_alive()
+    select(window, name)
+    assert rest().scrubber.picture
