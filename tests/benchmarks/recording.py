@@ -68,8 +68,8 @@ def floor():
 
 
 def wrappers():
-    lean = [*RECORD[:-1], "--no-stacks", "--"]
-    return {"no profiler": [], "floor": floor(), "cudaprof": RECORD, "--no-stacks": lean, "nsys": nsys()}
+    lean = [*RECORD[:-1], "--no-stacks", "--no-memory", "--"]
+    return {"no profiler": [], "floor": floor(), "cudaprof": RECORD, "lean": lean, "nsys": nsys()}
 
 
 def print_ratio(medians, name, peer, limit):
@@ -80,7 +80,7 @@ def launches(rounds, cores):
     contenders = {name: [*wrapper, "./storm"] for name, wrapper in wrappers().items()}
     medians = contest("storm.cu, 220,000 launches", contenders, "us_per_launch", rounds, cores)
     print_ratio(medians, "cudaprof", "floor", 1.15)
-    print_ratio(medians, "--no-stacks", "floor", 1.05)
+    print_ratio(medians, "lean", "floor", 1.05)
     print(f"  whole command, cudaprof / nsys: {medians['cudaprof'][1] / medians['nsys'][1]:.3f} (at most 0.5)")
 
     two = {name: contenders[name] for name in ("floor", "cudaprof")}
@@ -98,6 +98,20 @@ def training(rounds, cores):
     print_ratio(medians, "cudaprof", "with its stacks", 0.65)
 
 
+def allocations(rounds, cores):
+    train = [sys.executable, PROGRAMS / "train.py"]
+    contenders = {
+        "no profiler": train,
+        "PyTorch's history": [*train, "--memory-history"],
+        "--no-memory": [*RECORD[:-1], "--no-memory", "--", *train],
+        "cudaprof": [*RECORD, *train],
+    }
+    medians = contest("train.py, with and without allocations", contenders, "ms_per_step", rounds, cores)
+    print_ratio(medians, "cudaprof", "--no-memory", 1.05)
+    history = medians["PyTorch's history"][0] / medians["no profiler"][0]
+    print(f"  PyTorch's history / no profiler: {history:.3f}")
+
+
 def memory(_, cores):
     print("\nPeak memory of the recorded process, storm.cu")
     for wrapper, millions in (([], 1), (RECORD, 1), (RECORD, 10)):
@@ -111,7 +125,7 @@ def memory(_, cores):
 
 
 def main():
-    parts = {part.__name__: part for part in (launches, training, memory)}
+    parts = {part.__name__: part for part in (launches, training, allocations, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=5)

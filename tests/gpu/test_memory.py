@@ -1,15 +1,20 @@
 """Memory is followed on a real GPU."""
 
+import re
 import sys
 
 import pytest
-from support import PROGRAMS, query
+from support import PROGRAMS, SAMPLE, query
 
 import cudaprof
 
 pytestmark = pytest.mark.gpu
 MIB = 1 << 20
 PROGRAM = PROGRAMS / "memory.py"
+WITH_PEAK = """import runpy, sys, torch
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+print("peak", torch.cuda.max_memory_allocated())"""
 
 
 def line(source, mark):
@@ -37,3 +42,35 @@ def test_other_caching_allocators_show_as_pools(library, monkeypatch):
     profile = cudaprof.record([sys.executable, PROGRAM, library])
     pools = query(profile, "SELECT DISTINCT allocator FROM allocations WHERE allocator IS NOT NULL")
     assert pools == [({"jax": "XLA", "cupy": "CuPy"}[library],)]
+
+
+def finding_codes(profile):
+    return [finding["code"] for finding in profile.findings().to_pylist()]
+
+
+@pytest.mark.parametrize("settings", ["", "expandable_segments:True"])
+@pytest.mark.parametrize("program", [[SAMPLE / "model.py", "fp32"], [PROGRAMS / "train.py"], [PROGRAM, "cache"]])
+def test_the_peak_is_pytorchs_own_and_nothing_leaks(program, settings, monkeypatch, capfd):
+    monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", settings)
+    profile = cudaprof.record([sys.executable, "-c", WITH_PEAK, *program])
+    assert profile.memory().peak_bytes == int(re.search(r"^peak (\d+)", capfd.readouterr().out, re.MULTILINE)[1])
+    assert "memory_growth" not in finding_codes(profile)
+
+
+def test_a_leak_has_its_rate_and_its_line():
+    memory = cudaprof.record([sys.executable, PROGRAM, "leak"]).memory()
+    assert memory.growth_bytes_per_step == 256 * MIB
+    assert memory.sites["line"][0].as_py() == line(PROGRAM, "# leak")
+    assert memory.out_of_memory["requested_bytes"] == 256 * MIB
+
+
+@pytest.mark.parametrize("way", ["caught", "fragmented"])
+def test_a_failed_request_has_its_line(way):
+    failure = cudaprof.record([sys.executable, PROGRAM, way]).memory().out_of_memory
+    assert (failure["file"], failure["line"]) == (str(PROGRAM), line(PROGRAM, f"# {way}"))
+
+
+def test_retries_are_no_failure():
+    profile = cudaprof.record([sys.executable, PROGRAM, "retries"])
+    assert profile.memory().out_of_memory is None
+    assert "allocator_retries" in finding_codes(profile)

@@ -26,7 +26,8 @@ def caught():
     """Halves its batch until that fits."""
     import torch
 
-    rows = 1 << 28
+    torch.cuda.set_per_process_memory_fraction(3 * GIB / torch.cuda.mem_get_info()[1])
+    rows = 1 << 24
     while True:
         with contextlib.suppress(torch.OutOfMemoryError):
             batch = torch.ones(rows, 256, device="cuda")  # caught
