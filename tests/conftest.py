@@ -181,3 +181,17 @@ def open_window(qtbot, qapp, tmp_path):
     assert unanswered == []
     assert [thread.name for thread in threading.enumerate() if thread.name.startswith("cudaprof")] == []
     assert [widget for widget in qapp.topLevelWidgets() if widget.isVisible()] == []
+
+
+@pytest.fixture
+def library(build_once, monkeypatch):
+    """Builds a double as a library of that name, in a folder of its own from which it is then loaded."""
+
+    def build(folder, name, source, *flags):
+        built = build_once(f"{folder}-{name}", "c++", "-shared", "-fPIC", f"-Wl,-soname,{name}", source, *flags)
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, name).symlink_to(built)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(folder).absolute()), prepend=":")
+        return built
+
+    return build

@@ -42,6 +42,7 @@ def record(
     all_api_calls: bool = False,
     stacks: bool = True,
     memory: bool = True,
+    gpu_metrics: bool = False,
     counters: str | Sequence[str] = (),
     counters_for: str | None = None,
     counters_skip: int = 0,

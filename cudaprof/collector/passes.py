@@ -10,6 +10,9 @@ from cudaprof.collector.counting import MOST_CONFIGURATIONS, WAITING_WORDS
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.trace.manifest import Problem
 
+# CUPTI loads these from its own folder to read hardware counters.
+COUNTER_LIBRARIES = ("libnvperf_host.so", "libnvperf_target.so")
+
 
 def _unchanged(settings: Settings) -> Settings:
     return settings
@@ -80,7 +83,7 @@ COUNTERS = Pass(
     nothing_collected=_nothing_counted,
     failure_codes=frozenset({"counters_failed", "no_counter_permission", "no_metric"}),
     adjusted=_without_duration_and_counts,
-    cupti_companions=("libnvperf_host.so", "libnvperf_target.so"),
+    cupti_companions=COUNTER_LIBRARIES,
 )
 
 PASSES = [COUNTERS]
@@ -89,6 +92,14 @@ PASSES = [COUNTERS]
 def wanted_passes(settings: Settings) -> list[Pass]:
     """Returns the passes that these settings ask for."""
     return [extra_pass for extra_pass in PASSES if extra_pass.is_wanted(settings)]
+
+
+def cupti_companions(settings: Settings) -> list[str]:
+    """Returns the libraries that CUPTI needs beside it for the runs and passes that these settings ask for."""
+    companions = list(COUNTER_LIBRARIES) if settings.gpu_metrics else []
+    for extra_pass in wanted_passes(settings):
+        companions += extra_pass.cupti_companions
+    return list(dict.fromkeys(companions))
 
 
 def pass_of(run: int) -> Pass | None:
@@ -104,5 +115,5 @@ def settings_of_run(settings: Settings, run: int) -> Settings:
     extra_pass = pass_of(run)
     if extra_pass is None:
         return settings
-    plain = replace(settings, collector=Collector.CUPTI, traces=(), stacks=False, memory=False)
+    plain = replace(settings, collector=Collector.CUPTI, traces=(), stacks=False, memory=False, gpu_metrics=False)
     return extra_pass.adjusted(plain)

@@ -53,6 +53,7 @@ class Settings:
     # What a recording is asked for. Whether a stored session has stacks is told only by its tables.
     stacks: bool = True
     memory: bool = True
+    gpu_metrics: bool = False
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None
@@ -78,6 +79,8 @@ class Settings:
     def _check_combination(self) -> None:
         if self.traces and self.collector is not Collector.NSYS:
             raise CudaprofError(f"Only the nsys collector traces {', '.join(self.traces)}. Add --collector nsys.")
+        if self.gpu_metrics and self.collector is Collector.NSYS:
+            raise CudaprofError("Only our own collector samples GPU metrics. Leave out --collector nsys.")
         if self.remote and self.collector is Collector.NSYS:
             raise CudaprofError("Only our own collector records on another host. Run nsys there, and open HOST:REPORT.")
         if self.host and self.frame is not None:

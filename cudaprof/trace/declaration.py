@@ -192,6 +192,11 @@ class StoredTable:
         return bool(_TIME_FIELDS[self.rows])
 
     @property
+    def has_events(self) -> bool:
+        """Whether its times tell when a run begins and ends. Readings and memory go on while nothing happens."""
+        return self.has_times and not self.is_of_memory and self.rows is not Rows.SAMPLES
+
+    @property
     def has_launch(self) -> bool:
         return self.has(LAUNCH_START)
 

@@ -381,6 +381,30 @@ DEVICE_MEMORY = StoredTable(
     is_of_memory=True,
 )
 
+# The GPU over time.
+
+DEVICE_STATES = StoredTable(
+    "device_states",
+    "reading of a GPU's clocks, power and temperature",
+    Rows.SAMPLES,
+    fields=(
+        DEVICE,
+        Field("sm_clock_mhz", INT32, "The clock of its multiprocessors."),
+        Field("memory_clock_mhz", INT32, "The clock of its memory."),
+        Field("watts", FLOAT, "The power that it draws."),
+        Field("celsius", INT32, "Its temperature."),
+        Field("clock_reasons", INT64, "NVML's bits for why its clocks are not at their highest."),
+    ),
+)
+
+GPU_METRICS = StoredTable(
+    "gpu_metrics",
+    "change in a metric that --gpu-metrics samples",
+    Rows.SAMPLES,
+    fields=(NAME, DEVICE, Field("value", FLOAT, "The metric's value from then on, for the whole GPU.")),
+    obeys_name_filter=False,
+)
+
 # Counters, and sources without single events.
 
 COUNTERS = StoredTable(
@@ -569,6 +593,8 @@ STORED_TABLES = by_name(
     ALLOCATIONS,
     ALLOCATION_FAILURES,
     DEVICE_MEMORY,
+    DEVICE_STATES,
+    GPU_METRICS,
     COUNTERS,
     COUNTED,
     TOTALS,
@@ -579,5 +605,5 @@ STORED_TABLES = by_name(
 )
 
 WORK_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.work_kind)
-EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_times and not table.is_of_memory)
+EVENT_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.has_events)
 MEMORY_TABLES = tuple(name for name, table in STORED_TABLES.items() if table.is_of_memory)

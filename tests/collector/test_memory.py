@@ -1,7 +1,6 @@
 """The collector follows allocations, PyTorch's tensors and the device's memory, on the CUDA double."""
 
 import signal
-from pathlib import Path
 
 import pytest
 from support import ROOT, query
@@ -16,20 +15,6 @@ TENSORS = ["torch:segment:4096:2000", "torch:tensor:4096:512", "torch:tensor:460
 @pytest.fixture
 def record(scripted):
     return lambda *script, **options: cudaprof.record([scripted, *script], **options)
-
-
-@pytest.fixture
-def library(build_once, monkeypatch):
-    """Builds a double as a library of that name, in a folder of its own from which it is then loaded."""
-
-    def build(folder, name, source, *flags):
-        built = build_once(f"{folder}-{name}", "c++", "-shared", "-fPIC", f"-Wl,-soname,{name}", source, *flags)
-        Path(folder).mkdir(exist_ok=True)
-        Path(folder, name).symlink_to(built)
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(folder).absolute()), prepend=":")
-        return built
-
-    return build
 
 
 @pytest.fixture

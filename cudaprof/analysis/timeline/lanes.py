@@ -45,6 +45,13 @@ class Section(IntEnum):
     GRAPHICS = 3
     PROCESS = 4
     CORES = 5
+    # A GPU's clocks, power and temperature.
+    SENSORS = 6
+
+    @property
+    def is_by_device(self) -> bool:
+        """Whether its groups are numbered as the devices are."""
+        return self in (Section.DEVICE, Section.SENSORS)
 
 
 @dataclass(frozen=True)

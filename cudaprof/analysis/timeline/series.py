@@ -23,7 +23,7 @@ class Series:
     name: str | None
 
     def group(self, section: Section) -> GroupKey:
-        return GroupKey(section, self.device if section is Section.DEVICE else self.process)
+        return GroupKey(section, self.device if section.is_by_device else self.process)
 
 
 def find_series(trace: Trace, rows: str, progress: Progress) -> list[Series]:
@@ -56,9 +56,9 @@ def lane_titles(track_title: str, all_series: Sequence[Series], section: Section
         title = track_title
         if series.name:
             title += f": {series.name}"
-        if section is Section.DEVICE and has_several_processes and series.pid is not None:
+        if section.is_by_device and has_several_processes and series.pid is not None:
             title += f", process {series.pid}"
-        if section is not Section.DEVICE and series.device is not None:
+        if not section.is_by_device and series.device is not None:
             title += f", device {series.device}"
         in_group = (series.group(section), title)
         uses[in_group] += 1

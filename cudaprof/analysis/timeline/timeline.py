@@ -14,6 +14,7 @@ from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, UntimedWork
 from cudaprof.analysis.timeline.lanes import EventKind, Group, GroupKey, Item, Lane, Section, span_of
 from cudaprof.analysis.timeline.losses import Loss, LostData
 from cudaprof.analysis.timeline.search import Matches, Target
+from cudaprof.analysis.timeline.sensors import SENSOR_TRACKS
 from cudaprof.analysis.timeline.threads import ApiCalls, Ranges
 from cudaprof.analysis.timeline.track import Details, Form, Track
 from cudaprof.results.name_styles import NameStyle
@@ -24,7 +25,7 @@ from cudaprof.trace.needs import Need, needs
 from cudaprof.trace.trace import Trace
 
 # A new track is added here. Where its lanes stand follows from its `position`, not from this list.
-TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities]
+TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities, *SENSOR_TRACKS]
 
 # The titles of the groups that belong to no known device or process.
 _SECTION_TITLES = {
@@ -33,6 +34,7 @@ _SECTION_TITLES = {
     Section.GRAPHICS: "Graphics and OpenCL on the GPU",
     Section.PROCESS: "Unknown process",
     Section.CORES: "CPU cores",
+    Section.SENSORS: "Clocks and power",
 }
 
 SomeTrack = TypeVar("SomeTrack", bound=Track)
@@ -92,8 +94,12 @@ class Timeline:
 
     @property
     def _recorded_lanes(self) -> list[Lane]:
-        """The lanes without the projected ones, which may be empty or reach beyond the filter's span."""
-        return [lane for lane in self.lanes if self.track_of[lane].kind is not EventKind.PROJECTED]
+        """The lanes that tell when the run begins and ends.
+
+        Projected lanes may be empty or reach beyond the filter's span. Samples do too, and count only if they are all.
+        """
+        lanes = [lane for lane in self.lanes if self.track_of[lane].kind is not EventKind.PROJECTED]
+        return [lane for lane in lanes if self.track_of[lane].kind is not EventKind.SAMPLE] or lanes
 
     @property
     def extent(self) -> Span | None:
@@ -149,6 +155,7 @@ def _group_titles(trace: Trace) -> dict[GroupKey, str]:
         if device["name"]:
             title += f": {device['name']}"
         titles[GroupKey(Section.DEVICE, device["device"])] = title
+        titles[GroupKey(Section.SENSORS, device["device"])] = f"Device {device['device']}: clocks and power"
 
     # Unknown parts drop out of "Process 12, app, rank 0": || gives NULL if a side is NULL, and the concats skip NULLs.
     title_sql = "concat_ws(', ', concat('Process', ' ' || pid), program, 'rank ' || rank)"

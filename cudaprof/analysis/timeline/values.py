@@ -99,6 +99,14 @@ class ValueTrack(Track):
     unit: ClassVar[Unit] = Unit.NUMBER
     symbol: ClassVar[str] = ""
     section: ClassVar[Section] = Section.DEVICE
+    # The stored table behind `table`. If it is named, a trace without that table is not queried.
+    stored_in: ClassVar[str | None] = None
+    # The lane's scale reaches at least this high.
+    full_scale: ClassVar[float] = 0
+    # Whether a lane is as low as one line of text.
+    is_compact: ClassVar[bool] = False
+    # Whether a series that never leaves zero gets a lane.
+    is_shown_if_zero: ClassVar[bool] = True
 
     def load(self, progress: Progress) -> None:
         self.samples = self.trace.results.recall(self.cache_key, lambda: self._read_lanes(progress))
@@ -111,6 +119,8 @@ class ValueTrack(Track):
         self.names = replace(titles, text_of_key=lane_of_key, event_count_of_key=counts)
 
     def _read_lanes(self, progress: Progress) -> dict[Lane, Samples]:
+        if self.stored_in and not self.trace.has(self.stored_in):
+            return {}
         progress.report(f"Reading {self.title}")
         rows = f"""(
             SELECT *, {self.time} AS at_ns, ({self.value})::DOUBLE AS sampled
@@ -118,11 +128,13 @@ class ValueTrack(Track):
         )"""
         all_series = find_series(self.trace, rows, progress)
         titles = lane_titles(self.title, all_series, self.section)
-        strips = []
+        strips: list[Strip] = []
         all_samples = []
-        for lane_number, (series, title) in enumerate(zip(all_series, titles, strict=True)):
+        for series, title in zip(all_series, titles, strict=True):
             sql = f"SELECT at_ns, sampled FROM {rows} WHERE {series.condition}"
-            samples = self._read_samples(sql, series.count, lane_number, progress)
+            samples = self._read_samples(sql, series.count, len(strips), progress)
+            if not (self.is_shown_if_zero or samples.values.any()):
+                continue
             strips.append(Strip(title, series.group(self.section), samples.events, [_SampleRow(samples)]))
             all_samples.append(samples)
         return dict(zip(lanes_in_memory(strips), all_samples, strict=True))

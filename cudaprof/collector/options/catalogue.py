@@ -6,9 +6,10 @@ Type checkers cannot read this list, so then run `python tests/api_stub.py`, whi
 from typing import Any
 
 from cudaprof.collector.counting import Counting
-from cudaprof.collector.options.kinds import Count, CounterNames, OneOf, Seconds, SomeOf, Switch, Text
+from cudaprof.collector.options.kinds import Count, CounterNames, OneOf, Seconds, SomeOf, Switch, SwitchForWords, Text
 from cudaprof.collector.options.option import OptionGroup, RecordingOption
 from cudaprof.collector.settings import Collector, Settings, SystemTrace
+from cudaprof.hardware.monitoring import SampledMetric
 from cudaprof.trace.selection import Selection
 
 COLLECTOR_TITLES = {Collector.CUPTI: "cudaprof (CUPTI)", Collector.NSYS: "Nsight Systems"}
@@ -99,6 +100,16 @@ MEMORY = RecordingOption(
     row=6,
     variable="CUDAPROF_MEMORY",
     attribute="memory",
+)
+GPU_METRICS = RecordingOption(
+    name="gpu_metrics",
+    kind=SwitchForWords(SampledMetric),
+    default=Settings.gpu_metrics,
+    help="Sample the use of SMs, tensor cores, DRAM, PCIe and NVLink. Needs permission to read counters.",
+    title="GPU metrics",
+    row=7,
+    variable="CUDAPROF_GPU_METRICS",
+    attribute="gpu_metrics",
 )
 
 # These have no rows of their own in a session's properties (`is_listed`), since `Selection` describes them together.
@@ -247,6 +258,7 @@ OPTIONS: list[RecordingOption[Any]] = [
     ALL_API_CALLS,
     STACKS,
     MEMORY,
+    GPU_METRICS,
     COUNTERS,
     COUNTERS_FOR,
     COUNTERS_SKIP,

@@ -70,6 +70,16 @@ class Switch(ValueKind[bool]):
         return "yes" if value else "no"
 
 
+class SwitchForWords(Switch):
+    """On or off. When it is on, the collector's variable has these words."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = " ".join(words)
+
+    def to_variable(self, value: bool) -> str:
+        return self._words if value else ""
+
+
 class Count(ValueKind[int]):
     """A whole number that is `least` or more."""
 

@@ -146,6 +146,9 @@ def _counter_problems(notes: Notes) -> Iterator[Problem]:
     if errors := notes["counters_failed"]:
         code = "no_counter_permission" if _NO_PERMISSION in errors[0] else "counters_failed"
         yield Problem(code, f"Hardware counters could not be read; the trace is kept. {_counter_cause(errors[0])}")
+    if errors := notes["gpu_metrics_failed"]:
+        message = f"The counters for --gpu-metrics could not be sampled; the trace is kept. {_counter_cause(errors[0])}"
+        yield Problem("gpu_metrics_failed", message)
     if metrics := dict.fromkeys(notes["no_metric"]):
         yield Problem("no_metric", f"This GPU has no metric {', '.join(metrics)}. `ncu --query-metrics` lists them.")
     if waiting := _listed_kernels(notes["waits"]):

@@ -10,6 +10,7 @@ from cudaprof.readers.spool.binaries import Symbols, symbol_problems, symbols_of
 from cudaprof.readers.spool.clocks import clock_drifts
 from cudaprof.readers.spool.cost import recording_ns_per_call
 from cudaprof.readers.spool.counters import counter_tables
+from cudaprof.readers.spool.device_samples import device_samples
 from cudaprof.readers.spool.events import SpoolEvents, spool_devices, thread_rows
 from cudaprof.readers.spool.frames import NodeFrames
 from cudaprof.readers.spool.header import read_header
@@ -68,7 +69,9 @@ class _Run:
                 zero_ns = self.origin_ns + self.drifts_ns[path]
                 events = SpoolEvents(spool, writer, stacks, zero_ns)
                 memory = SpoolMemory(spool, stacks, zero_ns)
-                for batches in (events.all(), memory.all(), counter_tables(spool, writer, first_counter_set(part))):
+                samples = device_samples(spool, writer, zero_ns)
+                counters = counter_tables(spool, writer, first_counter_set(part))
+                for batches in (events.all(), memory.all(), samples, counters):
                     for table, columns in batches:
                         writer.add(table, columns)
                         progress.report("Storing the session", min(1, spool.bytes_read / spool.size))

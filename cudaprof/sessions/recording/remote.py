@@ -6,7 +6,7 @@ from filelock import Timeout
 
 from cudaprof.collector.agent import Agent
 from cudaprof.collector.control import Control, Output
-from cudaprof.collector.passes import wanted_passes
+from cudaprof.collector.passes import cupti_companions
 from cudaprof.collector.remote_run import Gone, RemoteRun
 from cudaprof.collector.settings import Settings
 from cudaprof.errors import CudaprofError, explain
@@ -48,9 +48,7 @@ class RemoteSite:
         Request(self._settings, host_folder=self._folder).agree()  # A later fetch needs consent to the folder.
         if self._cupti:
             return
-        companions: list[str] = []
-        for extra_pass in wanted_passes(self._settings):
-            companions += extra_pass.cupti_companions
+        companions = cupti_companions(self._settings)
         self._cupti = self._agent.send_cupti(self._cuda_version, companions, self._progress)
 
     def _run_of(self, session: Session, outcome: Outcome) -> RemoteRun:

@@ -168,10 +168,14 @@ class ValueDrawing(Drawing):
     colour: int
     samples: Samples
     shown: Callable[[float], str]
+    # The scale reaches at least this high.
+    full_scale: float = 0
+    # A compact lane has one line of title, which tells only the top of the scale.
+    is_compact: bool = False
 
     @property
     def thickness(self) -> float:
-        return 2.5
+        return 1 if self.is_compact else 2.5
 
     @property
     def bottom(self) -> float:
@@ -179,10 +183,12 @@ class ValueDrawing(Drawing):
 
     @property
     def top(self) -> float:
-        return max(self.samples.largest, 0)
+        return max(self.samples.largest, self.full_scale)
 
     @property
     def title_lines(self) -> list[str]:
+        if self.is_compact:
+            return [f"{one_line(self.lane.title)} ≤ {self.shown(self.top)}"]
         return [one_line(self.lane.title), f"{self.shown(self.bottom)} to {self.shown(self.top)}"]
 
     def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:

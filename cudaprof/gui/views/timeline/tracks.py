@@ -55,7 +55,8 @@ def draw_track(track: Track, subject: Subject) -> Iterator[Drawing]:
             yield NoteDrawing(lane, _TOO_MUCH_WORK)
         elif isinstance(track, ValueTrack):
             # Lanes of values and of load are drawn in one colour.
-            yield ValueDrawing(lane, int(colour_of_key[0]), track.samples[lane], track.shown)
+            colour = int(colour_of_key[0])
+            yield ValueDrawing(lane, colour, track.samples[lane], track.shown, track.full_scale, track.is_compact)
         elif track.form is Form.LOAD:
             yield LoadDrawing(lane, int(colour_of_key[0]))
         elif track.palette is Palette.KERNELS:
