@@ -20,6 +20,7 @@ _ORDER = (
     "remote",
     "ranks",
     "findings",
+    "steps",
     "code",
     "code-view",
     "memory",
