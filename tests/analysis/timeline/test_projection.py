@@ -92,7 +92,7 @@ def test_a_checkpointed_module_is_not_nested_in_itself():
 def test_without_stacks_autograds_thread_shows_the_backward_pass():
     pairs = [work(at_ns, thread=thread) for at_ns, thread in ((0, 1), (10, 2), (20, 2), (30, 1), (40, 2))]
     trace = trace_of(threads=[{"thread": AUTOGRAD, "name": "pt_autograd_0"}], **launches(*pairs))
-    assert rows_of(trace) == {(0, "Modules"): [[("backward", 10, 20), ("backward", 40, 40)]]}
+    assert rows_of(trace) == {(0, "Backward pass"): [[("backward", 10, 20), ("backward", 40, 40)]]}
 
 
 def test_a_filter_hides_spans_but_neither_shortens_nor_joins_them():

@@ -64,6 +64,10 @@ class Scopes:
         """Whether the run says anything of passes or modules."""
         return any(self._of_stack.values()) or len(self._autograd_owners) > 0
 
+    @property
+    def has_modules(self) -> bool:
+        return bool(self._numbers)
+
     def of_work(self, work: Launched) -> Integers:
         """Returns each piece's innermost scope. Where stacks tell none, autograd's thread still shows the pass."""
         stack_ids, stack_of_work = np.unique(work.stack_ids, return_inverse=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -49,8 +48,7 @@ class ProjectedTrack(Track):
     # The ranges are found on their threads, and would count twice.
     is_searched = False
 
-    title: ClassVar[str]
-
+    title: str
     spans: Projected | None
 
     def is_offered(self, progress: Progress) -> bool:
@@ -162,6 +160,8 @@ class ProjectedModules(ProjectedTrack):
 
     def is_offered(self, progress: Progress) -> bool:
         self._scopes = scopes_of(self.trace.whole, progress)
+        if not self._scopes.has_modules:
+            self.title = "Backward pass"
         return self._scopes.are_known
 
     def project(self, work: Launched, is_whole: bool, progress: Progress) -> Projected | None:

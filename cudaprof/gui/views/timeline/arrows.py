@@ -26,8 +26,6 @@ _HEAD_LENGTH_PX = 7
 _HEAD_HALF_WIDTH_PX = 3.5
 _SIGNPOST_PADDING_PX = 9
 _SIGNPOST_MARGIN_PX = 3
-# A signpost to an event without a row stands this many lines from the arrow's other end.
-_ROWLESS_LINES = 2.5
 
 
 class Whereabouts(Enum):
@@ -108,12 +106,10 @@ def _signpost(plot: LanePlot, item: Item, side: Whereabouts, what: str, other: E
     chart = plot.chart
     text = side.value.format(what=what, distance=duration(abs(item.span.start_ns - other.item.span.start_ns)))
     rect = QRectF(0, 0, chart.look.width_of(text) + 2 * _SIGNPOST_PADDING_PX, chart.look.line_height)
-    y = other.rect.center().y() + _ROWLESS_LINES * chart.look.line_height
-    room = chart.area
-    if bar := plot.rect_of(item):
-        y = bar.center().y()
-        room = plot.room_of(item.lane)
-    room = room.adjusted(_SIGNPOST_MARGIN_PX, _SIGNPOST_MARGIN_PX, -_SIGNPOST_MARGIN_PX, -_SIGNPOST_MARGIN_PX)
+    y = (plot.rect_of(item) or plot.stand_in_rect(item.lane)).center().y()
+    room = plot.room_of(item.lane).adjusted(
+        _SIGNPOST_MARGIN_PX, _SIGNPOST_MARGIN_PX, -_SIGNPOST_MARGIN_PX, -_SIGNPOST_MARGIN_PX
+    )
     rect.moveCenter(QPointF(chart.x_of(item.span.start_ns), y))
     rect.moveLeft(round(max(min(rect.left(), room.right() - rect.width()), room.left())))
     rect.moveTop(round(max(min(rect.top(), room.bottom() - rect.height()), room.top())))

@@ -81,12 +81,13 @@ class Flags:
 class NameField(QLineEdit):
     """Edits a bookmark's name in the place of its flag. Enter or a click elsewhere keeps it, and Escape does not."""
 
-    def __init__(self, parent: QWidget, flag: QRectF, name: str, on_done: Callable[[str], None]) -> None:
-        super().__init__(name, parent, maxLength=_MOST_NAME_CHARACTERS, frame=False)
+    def __init__(self, owner: QWidget, flag: QRectF, name: str, on_done: Callable[[str], None]) -> None:
+        super().__init__(name, owner, maxLength=_MOST_NAME_CHARACTERS, frame=False)
+        self._owner = owner
         self._name = name
         self._on_done = on_done
         self.setAccessibleName("Bookmark's name")
-        left = max(min(round(flag.x()), parent.width() - _WIDEST_FLAG_PX), 0)
+        left = max(min(round(flag.x()), owner.width() - _WIDEST_FLAG_PX), 0)
         self.setGeometry(QRect(left, round(flag.y()), _WIDEST_FLAG_PX, round(flag.height())))
         self.selectAll()
         self.show()
@@ -96,6 +97,7 @@ class NameField(QLineEdit):
         if event.key() == Qt.Key.Key_Escape:
             self.setText(self._name)
         if event.key() in (Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._owner.setFocus()
             self._finish()
         else:
             super().keyPressEvent(event)

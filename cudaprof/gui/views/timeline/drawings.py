@@ -22,6 +22,7 @@ from cudaprof.trace.arrays import Mask, Times
 
 # However little of a pixel is covered, it is this opaque, so that no event is overlooked.
 _FAINTEST_OPACITY = 0.42
+_FAINTEST_PALE_OPACITY = 0.75
 _UNMATCHED_OPACITY = 0.2
 # The last pixel of a bar that is wider than this is paler, which sets neighbours of one colour apart.
 _SEAM_FROM_PX = 3
@@ -113,7 +114,8 @@ class BarDrawing(Drawing):
         widths_px = (after_columns - first_columns) / surface.pixel_ratio
 
         covered = np.ceil(bins.covered * _OPACITY_STEPS) / _OPACITY_STEPS
-        opacities = np.where(has_event, _FAINTEST_OPACITY + (1 - _FAINTEST_OPACITY) * covered, 0)
+        faintest = _FAINTEST_PALE_OPACITY if self.is_pale else _FAINTEST_OPACITY
+        opacities = np.where(has_event, faintest + (1 - faintest) * covered, 0)
         seam_columns = after_columns[widths_px > _SEAM_FROM_PX] - 1
         opacities[seam_columns] *= _SEAM_OPACITY
         if matching is not None:

@@ -116,10 +116,13 @@ class TimelineFigure(LanePlot):
         self.shelves = projected.shelves
 
     def wanted_detail(self) -> Callable[[Progress], Any] | None:
+        """Returns the work for a tile, which is quick and matters most, or else for the projection of the view."""
+        if read_tile := super().wanted_detail():
+            return read_tile
         view = _span_of(self.chart.place.history.current.x)
-        if not self._projection.serves(view):
-            return partial(self._projected, view)
-        return super().wanted_detail()
+        if self._projection.serves(view):
+            return None
+        return partial(self._projected, view)
 
     def add_detail(self, detail: Any) -> None:
         if not isinstance(detail, _Projected):
@@ -151,7 +154,7 @@ class TimelineFigure(LanePlot):
         surface.text(corner, f"{duration(self._duration_ns)} in all", RIGHT, surface.muted)
         corner.setTop(header.bottom())
         corner.setBottom(self.chart.area.top())
-        surface.text(corner, f"{duration(place.width)} in view", RIGHT, surface.muted)
+        surface.text(corner, f"{duration(min(place.width, self._duration_ns))} in view", RIGHT, surface.muted)
 
     @property
     def origin_ns(self) -> float:

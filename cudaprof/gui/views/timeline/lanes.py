@@ -174,6 +174,9 @@ class LanePlot(Plot):
     def _slot_of(self, lane: Lane) -> Slot | None:
         return self.column.by_key.get(self.arrangement.by_lane[lane].key)
 
+    def _slot_or_heading(self, lane: Lane) -> Slot:
+        return self._slot_of(lane) or self.column.by_key[self.arrangement.by_lane[lane].shelf.key]
+
     def _row_rect(self, slot: Slot, place: int) -> QRectF:
         """Returns the rectangle of the row that stands at this place among those that the slot shows."""
         area = self.chart.area
@@ -197,10 +200,13 @@ class LanePlot(Plot):
         right = self.chart.x_of(item.span.end_ns - shift_ns)
         return QRectF(left, row.y(), max(right - left, 1), row.height())
 
+    def stand_in_rect(self, lane: Lane) -> QRectF:
+        """Returns what stands for a row that takes no room: its lane or, if that takes none either, its heading."""
+        return self.slot_rect(self._slot_or_heading(lane))
+
     def room_of(self, lane: Lane) -> QRectF:
         """Returns the part of the area in which this lane can be seen, since others may stay in sight above it."""
-        slot = self._slot_of(lane)
-        if slot and slot.stuck_px is not None:
+        if self._slot_or_heading(lane).stuck_px is not None:
             return self.chart.area
         return self.chart.area.adjusted(0, self.column.covered_px(self.chart.place.scroll_px), 0, 0)
 

@@ -119,11 +119,10 @@ class TimelineView(LaneView):
         if bookmark not in dict(self.figure.flags.in_view()):
             self.go_to_bookmark(bookmark)
         if flag := dict(self.figure.flags.in_view()).get(bookmark):
-            NameField(self.viewport(), flag, bookmark.name, partial(self._on_named, bookmark))
+            NameField(self, flag, bookmark.name, partial(self._on_named, bookmark))
 
     def _on_named(self, bookmark: Bookmark, name: str) -> None:
         self.place.markup.rename_bookmark(bookmark, name)
-        self.setFocus()
         self.refresh()
 
     def remove_bookmark(self, bookmark: Bookmark) -> None:
