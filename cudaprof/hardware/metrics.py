@@ -24,6 +24,16 @@ BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
 SHARED_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 ACTIVE_THREADS = "smsp__thread_inst_executed_per_inst_executed.ratio"
 TENSOR_ACTIVE = "sm__pipe_tensor_cycles_active" + _OF_PEAK
+# How busy each level of the memory system is. `MEMORY_THROUGHPUT` is about the highest of them.
+L1_THROUGHPUT = "l1tex__throughput" + _OF_PEAK
+L2_THROUGHPUT = "lts__throughput" + _OF_PEAK
+DRAM_THROUGHPUT = "gpu__dram_throughput" + _OF_PEAK
+# The bytes that threads read and write in shared memory, and in local memory, which holds spills and the stack.
+SHARED_BYTES = "smsp__sass_data_bytes_mem_shared.sum"
+LOCAL_BYTES = "smsp__sass_data_bytes_mem_local.sum"
+# Each of these two is a pair: what the level above reads from this one, and what it writes.
+L2_SECTORS = tuple(f"lts__t_sectors_srcunit_tex_op_{op}.sum" for op in ("read", "write"))
+DRAM_BYTES = ("dram__bytes_read.sum", "dram__bytes_write.sum")
 
 
 @dataclass(frozen=True)
@@ -136,6 +146,10 @@ BLACKWELL_SIGNS = (
 FP4_OPERATIONS = _tensor_operations(_FP4)
 
 _BASIC = (SM_THROUGHPUT, MEMORY_THROUGHPUT, OCCUPANCY, DRAM_RATE)
-_MEMORY = (*_BASIC, L1_HITS, L2_HITS, *SECTORS, *REQUESTS, USED_BYTES, MOVED_SECTORS, BANK_CONFLICTS, SHARED_WAVEFRONTS)
+_ACCESSES = (L1_HITS, L2_HITS, *SECTORS, *REQUESTS, USED_BYTES, MOVED_SECTORS, BANK_CONFLICTS, SHARED_WAVEFRONTS)
+_LEVELS = (L1_THROUGHPUT, L2_THROUGHPUT, DRAM_THROUGHPUT)
+# These fit into the replays that the others need anyway. Counting L2's traffic at L1's end would take up to four more.
+_TRAFFIC = (SHARED_BYTES, LOCAL_BYTES, *L2_SECTORS, *DRAM_BYTES, DURATION)
+_MEMORY = (*_BASIC, *_ACCESSES, *_LEVELS, *_TRAFFIC)
 _ARITHMETIC = (TENSOR_ACTIVE, *(metric for pipe in PIPES for metric in (*pipe.operations, *pipe.peaks)))
-SETS = {"basic": _BASIC, "memory": _MEMORY, "full": (*_MEMORY, ACTIVE_THREADS, DURATION, DRAM_PEAK, *_ARITHMETIC)}
+SETS = {"basic": _BASIC, "memory": _MEMORY, "full": (*_MEMORY, ACTIVE_THREADS, DRAM_PEAK, *_ARITHMETIC)}

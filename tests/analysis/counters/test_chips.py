@@ -23,7 +23,7 @@ CHIPS = defaultdict(set)
 for line in (FIXTURES / "chip-metrics.txt").read_text().splitlines():
     CHIPS[line.split()[0]].add(line.split()[1])
 # The lists hold only these families. Every chip has the rest of the set.
-LISTED = re.compile(r"dram__|sm__ops_path_tensor|smsp__sass_thread_inst_executed_op")
+LISTED = re.compile(r"dram__bytes\.|sm__ops_path_tensor|smsp__sass_thread_inst_executed_op")
 TENSOR_TOTAL = re.compile(r"sm__ops_path_tensor_src_((?!.*sparsity).*)")
 FFMA = "smsp__sass_thread_inst_executed_op_ffma_pred_on"
 SECONDS = 1e-3
