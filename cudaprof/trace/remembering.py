@@ -37,6 +37,10 @@ class SharedResults:
                 self._results[key] = work_out()
             return cast(Result, self._results[key])
 
+    def has(self, key: Hashable) -> bool:
+        """Tells whether `recall` would return at once."""
+        return key in self._results
+
     def recall_bulk(self, key: Hashable, work_out: Callable[[], Result]) -> Result:
         """Does what `recall` does, for bulk. A result of None is not kept."""
         with self._locks.setdefault(key, threading.Lock()):

@@ -67,6 +67,9 @@ class Driver:
         self.window.commands.open_sources([Source.parse(source)])
         self.beat_s = time.monotonic()
         self.stalls = []
+        # On a busy machine, the UI thread's own processor time tells more than the clock.
+        self.beat_cpu_s = time.thread_time()
+        self.longest_cpu_s = 0
         self.pauses = []
         self.worst_ms = 0
         self.worst_whole_ms = 0
@@ -79,6 +82,8 @@ class Driver:
         now = time.monotonic()
         self.stalls.append((self.beat_s, now))
         self.beat_s = now
+        self.longest_cpu_s = max(self.longest_cpu_s, time.thread_time() - self.beat_cpu_s)
+        self.beat_cpu_s = time.thread_time()
 
     def longest_stall_ms(self):
         """Returns the longest stall without the machine's own pauses, and notes the worst so far."""
@@ -112,20 +117,28 @@ class Driver:
         """
         self.beat()
         self.stalls = []
+        self.longest_cpu_s = 0
         began = time.perf_counter()
         began_cpu_s = time.process_time()
         note = act()
         self.wait(self.is_shown)
         shown = f"{time.perf_counter() - began:5.2f} s (CPU {time.process_time() - began_cpu_s:5.2f} s)"
-        self.wait(lambda: self.window.tasks.idle and self.is_shown())
+        self.wait(self.is_at_rest)
         stall_ms = self.longest_stall_ms()
         took = note if isinstance(note, str) else f"{shown}, at rest {time.perf_counter() - began:5.2f} s"
-        print(f"{title:36} {took}   longest stall {stall_ms:3.0f} ms   peak {peak_gb():.2f} GB", flush=True)
+        stall = f"longest stall {stall_ms:3.0f} ms (CPU {1e3 * self.longest_cpu_s:3.0f} ms)"
+        print(f"{title:36} {took}   {stall}   peak {peak_gb():.2f} GB", flush=True)
 
     def is_shown(self):
         """Tells whether the view in front is built, and obeys the filter that was last set."""
         view = self.window.view
         return view and view.pane.ready and view.pane.subject.trace.filter == view.filter_bar.filter
+
+    def is_at_rest(self):
+        if not self.window.tasks.idle or not self.is_shown():
+            return False
+        figure = getattr(self.window.view.pane, "figure", None)  # Tables have none.
+        return not figure or not figure.wanted_detail()
 
     def report(self):
         print(f"Longest stall {self.worst_ms:.0f} ms ({self.worst_whole_ms:.0f} ms with the machine's own pauses)")
@@ -155,8 +168,8 @@ class Driver:
         scales = []
         while pane.place.width > pane.place.domain.least_width * 1.01:
             scales.append([self.turn_wheel(*turn) for _ in range(ROUNDS_AT_EACH_SCALE) for turn in TURNS])
-            # The same frames must be quick once the events in view have been read.
-            self.wait(lambda: self.window.tasks.idle and not pane.figure.wanted_detail())
+            # The next scale begins with the events in view in memory, as it would after a pause.
+            self.wait(self.is_at_rest)
         slowest = max(statistics.quantiles(frames, n=20, method="inclusive")[-1] for frames in scales)
         all_frames = [frame for frames in scales for frame in frames]
         median = statistics.median(all_frames)

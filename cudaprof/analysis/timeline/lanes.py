@@ -133,6 +133,8 @@ class Lane:
 
     def item_within(self, row_number: int, start_ns: int, end_ns: int) -> "Item | None":
         """Returns the event that a row shows in a pixel with this span."""
+        if not self.rows[row_number].has_events_within(start_ns, end_ns):
+            return None
         for number in range(self.tiles.number_at(start_ns), self.tiles.number_at(end_ns) + 1):
             tile = self.tiles.get(number)
             rows = self.rows_in(tile)

@@ -31,6 +31,9 @@ ORDINARY_CALL = 0
 WAITING_CALL = 1
 _WAITS = re.compile("Synchronize|StreamWait")
 
+# The GPU's lanes are shown without waiting for a track that has to read more tiles than this.
+_MOST_TILES_IN_DRAFT = 8
+
 # The role of a range, which decides its lane. A thread's lanes stand in the order of these numbers.
 _ANNOTATION = 0
 _OPERATOR = 1
@@ -57,6 +60,9 @@ class ThreadTrack(TiledTrack):
 
     def load(self, progress: Progress) -> None:
         self.lanes, self.names = self.trace.results.recall(self.cache_key, lambda: self._load_anew(progress))
+
+    def takes_long(self) -> bool:
+        return not self.trace.results.has(self.cache_key) and self.count_unsketched() > _MOST_TILES_IN_DRAFT
 
     def _load_anew(self, progress: Progress) -> tuple[list[Lane], EventNames]:
         tiles, lanes = self.load_tiles(progress)

@@ -55,6 +55,11 @@ class TiledTrack(Track):
         tiles = SketchedTiles(self._sketches(spans, progress), self._reader())
         return tiles, lanes_of(tiles, tiles.rows())
 
+    def count_unsketched(self) -> int:
+        """Counts the tiles that `load_tiles` would have to read."""
+        spans = cut_into_stretches(self.trace, self.tiled_by, EVENTS_IN_TILE)
+        return sum(not (span in self.book.sketches and self._is_unfiltered_in(span)) for span in spans)
+
     def _sketches(self, spans: Sequence[Span], progress: Progress) -> list[Sketch]:
         known = self.book.sketches
 

@@ -41,13 +41,24 @@ SomeTrack = TypeVar("SomeTrack", bound=Track)
 
 
 @needs(Need.TIMESTAMPS)
-def load_timeline(trace: Trace, style: NameStyle, progress: Progress, losses: Sequence[Loss] = ()) -> "Timeline":
-    """Loads every declared track. The trace remembers their events, so a second call is quick."""
+def load_timeline(
+    trace: Trace, style: NameStyle, progress: Progress, losses: Sequence[Loss] = (), as_draft: bool = False
+) -> "Timeline":
+    """Loads every declared track. The trace remembers their events, so a second call is quick.
+
+    A *draft* leaves out the tracks that take long, unless there is no GPU work to show without them.
+    """
     tracks = [declared(trace, style) for declared in TRACKS]
     tracks.append(LostData(trace, style, losses))
     for track in tracks:
-        track.load(progress)
-    return Timeline(tracks, _group_titles(trace))
+        if as_draft and track.takes_long():
+            track.leave_out()
+        else:
+            track.load(progress)
+    timeline = Timeline(tracks, _group_titles(trace))
+    if timeline.is_draft and not timeline.gpu_extent:
+        return load_timeline(trace, style, progress, losses)
+    return timeline
 
 
 class Timeline:
@@ -111,6 +122,10 @@ class Timeline:
         """The time from the first work on any GPU to the last, or None if there is none."""
         gpu_lanes = [lane for lane in self._recorded_lanes if lane.group.section in (Section.DEVICE, Section.GRAPHICS)]
         return span_of(lane for lane in gpu_lanes if self.track_of[lane].form is Form.BARS)
+
+    @property
+    def is_draft(self) -> bool:
+        return any(track.is_left_out for track in self.tracks)
 
     @property
     def is_in_memory(self) -> bool:

@@ -116,6 +116,7 @@ class Track:
     def __init__(self, trace: Trace, style: NameStyle) -> None:
         self.trace = trace
         self.style = style
+        self.is_left_out = False
 
     @property
     def cache_key(self) -> Hashable:
@@ -125,6 +126,16 @@ class Track:
     def load(self, progress: Progress) -> None:
         """Sets `lanes` and `names`. Each new timeline calls this, so remember the lanes with the trace."""
         raise NotImplementedError
+
+    def takes_long(self) -> bool:
+        """Tells whether `load` would take seconds, and the timeline is of use without this track until then."""
+        return False
+
+    def leave_out(self) -> None:
+        """Is called in place of `load`, in a draft of the timeline."""
+        self.is_left_out = True
+        self.lanes = []
+        self.names = EventNames.listed([])
 
     def keys_matching(self, text: str) -> Mask:
         """Tells for each key whether a search for this text finds it."""

@@ -69,6 +69,8 @@ class WorkTrack(TiledTrack):
             if not self.trace.filter:
                 self.book.meanings = known
         self.book.save()
+        if len(tiles) > 1:
+            self._lookup()  # The first click then need not wait for it.
         shapes = described_shapes(self.trace, known.filter(np.isin(known["hash"], tiles.codes)), progress)
         shapes = shapes.sort_by("hash")
         titles = StreamTitles(shapes)
@@ -115,6 +117,14 @@ class WorkTrack(TiledTrack):
         events = Events(columns["start_ns"].to_numpy(), narrowed(columns["gpu_ns"].to_numpy()), keys)
         return tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy(), columns)
 
+    def _lookup(self) -> ShapeLookup | None:
+        """Returns None until all shapes of the run are known, and for a run that is too small to gain by it."""
+        all_shapes = self.book.meanings
+        if all_shapes is None or not self.book.sketches:
+            return None
+        whole = self.trace.whole
+        return whole.results.recall(ShapeLookup, lambda: ShapeLookup(whole, all_shapes))
+
     def _query(self, span: Span, times: Sequence[str], progress: Progress) -> tuple[pa.Table, pa.Table, Integers]:
         """Returns the calls' times, the `hash` and the `_PLACE` of their shapes, and each call's row among those."""
 
@@ -122,10 +132,7 @@ class WorkTrack(TiledTrack):
             rows = self.trace.rows_during(WORK, span)
             return self.trace.query(f"SELECT {', '.join([*columns, *times])} FROM {rows}", progress)
 
-        all_shapes = self.book.meanings
-        if all_shapes is not None:
-            whole = self.trace.whole
-            lookup = whole.results.recall(ShapeLookup, lambda: ShapeLookup(whole, all_shapes))
+        if lookup := self._lookup():
             calls = select(f"{lookup.sql} AS short_hash")
             return calls, *lookup.find(calls["short_hash"])
 

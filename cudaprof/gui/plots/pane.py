@@ -21,7 +21,7 @@ from cudaprof.gui.plots.loading import load_plot
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.markup import Markup
 from cudaprof.gui.plots.navigation import Navigation, Place
-from cudaprof.gui.plots.options import HEIGHT_ZOOM
+from cudaprof.gui.plots.options import HEIGHT_ZOOM, Options
 from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.showing import view_of
 from cudaprof.gui.plots.view import FigureView
@@ -137,8 +137,10 @@ class PlotPane(Pane):
 
     def builder(self, subject: Subject) -> Callable[[Progress], Figure | str]:
         """Returns the work that gives the figure, or the reason why there is none."""
+        return self.builder_with(subject, self.options)
+
+    def builder_with(self, subject: Subject, options: Options) -> Callable[[Progress], Figure | str]:
         kind = self.kind
-        options = self.options
         tasks = self.tasks
 
         def build(progress: Progress) -> Figure | str:

@@ -28,6 +28,7 @@ from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.gui.views.timeline.arrows import Arrow, Whereabouts, launch_arrows, paint_arrows, signposts, whereabouts
 from cudaprof.gui.views.timeline.bookmarks import Flags
 from cudaprof.gui.views.timeline.drawings import Drawing
+from cudaprof.gui.views.timeline.kinds import AS_DRAFT
 from cudaprof.gui.views.timeline.lanes import LanePlot
 from cudaprof.gui.views.timeline.overview import OVERVIEW_PX, Overview
 from cudaprof.gui.views.timeline.shelves import Shelf
@@ -55,6 +56,14 @@ class _Projected:
     shelves: Sequence[Shelf]
 
 
+@dataclass(frozen=True)
+class _Links:
+    """An event, and those that arrows join to it."""
+
+    item: Item
+    linked: list[Item]
+
+
 class TimelineFigure(LanePlot):
     """The timeline. `matches` has the search's results. `linked` has the events that arrows join to the chosen one."""
 
@@ -62,9 +71,10 @@ class TimelineFigure(LanePlot):
 
     def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
         self._losses = _losses_of(subject.opened, progress)
-        self.timeline = load_timeline(subject.trace, subject.style, progress, self._losses)
+        self.timeline = load_timeline(subject.trace, subject.style, progress, self._losses, AS_DRAFT in options)
         self.matches: Matches | None = None
         self.linked: list[Item] = []
+        self._lacks_links = False
         self._launches = Launches(self.timeline)
         self._counts_from = options["axis"]
         extent = self.timeline.extent
@@ -116,7 +126,9 @@ class TimelineFigure(LanePlot):
         self.shelves = projected.shelves
 
     def wanted_detail(self) -> Callable[[Progress], Any] | None:
-        """Returns the work for a tile, which is quick and matters most, or else for the projection of the view."""
+        """Returns the work for the chosen event's links, for a tile, or else for the projection, the slowest."""
+        if self._lacks_links and self.selected:
+            return partial(self._links_of, self.selected)
         if read_tile := super().wanted_detail():
             return read_tile
         view = _span_of(self.chart.place.history.current.x)
@@ -125,6 +137,11 @@ class TimelineFigure(LanePlot):
         return partial(self._projected, view)
 
     def add_detail(self, detail: Any) -> None:
+        if isinstance(detail, _Links):
+            if detail.item == self.selected:
+                self.linked = detail.linked
+                self._lacks_links = False
+            return
         if not isinstance(detail, _Projected):
             super().add_detail(detail)
             return
@@ -180,8 +197,15 @@ class TimelineFigure(LanePlot):
     def choose(self, hit: Hit | None) -> None:
         super().choose(hit)
         self.linked = []
+        self._lacks_links = False
         if self.selected and self.selected.lane in self._unprojected.track_of:
-            self.linked = self._launches.linked_to(self.selected, MOST_ARROWS)
+            if self.timeline.is_in_memory:
+                self.linked = self._launches.linked_to(self.selected, MOST_ARROWS)
+            else:
+                self._lacks_links = True  # Finding them takes queries, which are left to `wanted_detail`.
+
+    def _links_of(self, item: Item, progress: Progress) -> _Links:
+        return _Links(item, self._launches.linked_to(item, MOST_ARROWS))
 
     def inherit(self, earlier: Figure) -> None:
         """Keeps the event that was selected in the figure that this one replaces."""

@@ -14,6 +14,9 @@ _AXIS = PlotOption(
     choices={"capture": "The capture's start", "cursor": "The cursor", "viewport": "The viewport's start"},
 )
 
+# The key of an option that only the window sets. It lets the figure leave out the tracks that take long to load.
+AS_DRAFT = "draft"
+
 TIMELINE = PlotKind(
     "timeline",
     "Timeline",

@@ -15,15 +15,17 @@ from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.track import Details
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
+from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.views.timeline.details_panel import DetailsPanel
 from cudaprof.gui.views.timeline.inspector import Inspector
-from cudaprof.gui.views.timeline.kinds import TIMELINE
+from cudaprof.gui.views.timeline.kinds import AS_DRAFT, TIMELINE
 from cudaprof.gui.views.timeline.marking import Marker, centre_on
 from cudaprof.results.units import counted
+from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span, exactly
 from cudaprof.trace.patterns import PATTERN_HELP
 
@@ -54,6 +56,8 @@ class TimelinePane(PlotPane):
         # A line or a function that another view pointed at. No event bears its name, so while that name stays in the
         # search field, its work is found by its stacks.
         self._searched_target: Target | None = None
+        # What the user asked for while a draft was shown.
+        self._after_draft: Callable[[], None] | None = None
         self.words = self.add_search("Search (Ctrl+F)", self._search_if_changed)
         self.words.returnPressed.connect(self.step)
         self.search = self.words  # Ctrl+F focuses a pane's `search`.
@@ -98,10 +102,34 @@ class TimelinePane(PlotPane):
             return replace(target, stack_ids=frozenset({sheet.stack_id}))
         return target
 
+    def builder(self, subject: Subject) -> Callable[[Progress], Figure | str]:
+        return self.builder_with(subject, self.options | {AS_DRAFT: True})
+
     def display(self, built: Figure | str) -> None:
         super().display(built)
+        if self.timeline and self.timeline.timeline.is_draft:
+            build_all = self.builder_with(self.timeline.subject, self.options)
+            self.tasks.start(self, "Adding the remaining lanes", build_all, self._replace_draft)
         self._search()
         self._show_details()
+
+    def reload(self) -> None:
+        self._after_draft = None
+        super().reload()
+
+    def _replace_draft(self, built: Figure | str) -> None:
+        self.display(built)
+        waiting = self._after_draft
+        self._after_draft = None
+        if waiting:
+            waiting()
+
+    def _waits_for_all_lanes(self, action: Callable[[], None]) -> bool:
+        """Puts an action off if a draft is shown, which may lack the events that the action looks for."""
+        if not self.timeline or not self.timeline.timeline.is_draft:
+            return False
+        self._after_draft = action
+        return True
 
     def say(self, title: str, detail: str = "") -> None:
         self._inspector.show_nothing()
@@ -136,7 +164,7 @@ class TimelinePane(PlotPane):
         """Goes to the next or the previous match, from the chosen event or else from the edge of the view."""
         self._search_if_changed()
         figure = self.timeline
-        if not figure or not figure.matches:
+        if not figure or not figure.matches or self._waits_for_all_lanes(partial(self.step, forwards)):
             return
         edge_ns = int(self.place.start if forwards else self.place.end)
         find = partial(figure.matches.step, figure.selected or edge_ns, forwards)
@@ -151,6 +179,9 @@ class TimelinePane(PlotPane):
             self._show_measured(target.span)
             return
         timeline = figure.timeline
+        is_gpu_work = timeline.track(GpuWork).has_events_of(target)
+        if not is_gpu_work and self._waits_for_all_lanes(partial(self.show_target, target)):
+            return
         shown_matches = None
         find: Callable[[], Item | None]
         if target.index is None:
@@ -247,6 +278,8 @@ class TimelinePane(PlotPane):
         self._searched_text = self.words.text().strip()
         self.timeline.matches = matches
         self.count.setText(counted(matches.count, "match", "matches") if matches else HINT)
+        if matches and self.timeline.timeline.is_draft:
+            self.count.setText(f"{self.count.text()} so far")
         self.view.show_place()
 
     @property
@@ -310,5 +343,5 @@ class TimelinePane(PlotPane):
             self.view_wanted.emit(link.grouping.table_key, link.target)
         elif isinstance(link, Target):
             self.show_target(link)
-        elif self.timeline:
+        elif self.timeline and not self._waits_for_all_lanes(partial(self._follow, link)):
             self._find_item(partial(locate, self.timeline.timeline, link), self.reveal, "The filter hides it.")
