@@ -22,6 +22,8 @@ from cudaprof.trace.schema import EVENT_TABLES
 # Only the peak's key is ever matched, since stepping through all samples would be no use.
 _KEYS_IN_LANE = 2
 _PEAK_OFFSET = 1
+# The GPU's lanes are shown without waiting for a track that has more samples than this.
+_MOST_SAMPLES_IN_DRAFT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,11 @@ class ValueTrack(Track):
         titles = EventNames.listed([lane.title for lane in self.lanes])
         self.names = replace(titles, text_of_key=lane_of_key, event_count_of_key=counts)
 
+    def takes_long(self) -> bool:
+        if self.trace.results.has(self.cache_key):
+            return False
+        return len(self.trace.query(f"SELECT 1 FROM {self.table} LIMIT 1 OFFSET {_MOST_SAMPLES_IN_DRAFT}")) > 0
+
     def _read_lanes(self, progress: Progress) -> dict[Lane, Samples]:
         if self.stored_in and not self.trace.has(self.stored_in):
             return {}
@@ -138,6 +145,10 @@ class ValueTrack(Track):
             strips.append(Strip(title, series.group(self.section), samples.events, [_SampleRow(samples)]))
             all_samples.append(samples)
         return dict(zip(lanes_in_memory(strips), all_samples, strict=True))
+
+    def leave_out(self) -> None:
+        super().leave_out()
+        self.samples = {}
 
     def _read_samples(self, sql: str, count: int, lane_number: int, progress: Progress) -> Samples:
         times = Filling(count, np.int64)
