@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from cudaprof.errors import CudaprofError
 from cudaprof.hardware.metrics import SETS
 
+# The set that has no metrics, but asks for the stall pass. The largest set of metrics includes it.
+STALLS_SET = "stalls"
+SETS_WITH_STALLS = (STALLS_SET, "full")
+SET_NAMES = (*SETS, STALLS_SET)
 USUAL_LAUNCHES = 3
 # A configuration is a launch's grid, block and shared memory. At most this many are counted for each kernel,
 # since sizes that follow the input would give every launch a new configuration.
@@ -33,14 +37,14 @@ WAITING_WORDS = (
     "all_to_all",
 )
 _METRIC = re.compile(r"[a-z0-9]+__\w+(\.\w+)*", re.ASCII)
-_NO_COUNTERS = f"Name the counters: {', '.join(SETS)}, or metrics."
+_NO_COUNTERS = f"Name the counters: {', '.join(SET_NAMES)}, or metrics."
 
 
 @dataclass(frozen=True)
 class Counting:
-    """What is read in the counter pass, the program's extra run for hardware counters."""
+    """What is read in the counter pass and the stall pass, the program's extra runs for hardware counters."""
 
-    # Names of single metrics, and of the sets of metrics in `SETS`.
+    # Names of single metrics, and of the sets in `SET_NAMES`.
     counters: tuple[str, ...]
     # Words that a kernel's name must have.
     kernels: str = ""
@@ -61,7 +65,15 @@ class Counting:
     @property
     def named_metrics(self) -> list[str]:
         """The metrics that the user asked for one by one."""
-        return [name for name in self.counters if name not in SETS]
+        return [name for name in self.counters if name not in SET_NAMES]
+
+    @property
+    def has_metrics(self) -> bool:
+        return any(name != STALLS_SET for name in self.counters)
+
+    @property
+    def has_stalls(self) -> bool:
+        return any(name in SETS_WITH_STALLS for name in self.counters)
 
     @property
     def set_metrics(self) -> list[str]:
@@ -89,7 +101,7 @@ class Counting:
 def _check_metric(name: str) -> None:
     if not _METRIC.fullmatch(name):
         raise CudaprofError(
-            f'"{name}" is neither a metric nor a set of counters. The sets are: {", ".join(SETS)}. '
+            f'"{name}" is neither a metric nor a set of counters. The sets are: {", ".join(SET_NAMES)}. '
             "Metrics have Nsight Compute's names, such as dram__bytes_read.sum."
         )
     if "." not in name:

@@ -6,8 +6,9 @@ Recording, storing, opening, recovery, progress and the .cpj all follow from a d
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from cudaprof.collector.counting import MOST_CONFIGURATIONS, WAITING_WORDS
+from cudaprof.collector.counting import MOST_CONFIGURATIONS, STALLS_SET, WAITING_WORDS, Counting
 from cudaprof.collector.settings import Collector, Settings
+from cudaprof.hardware.instruction_metrics import INSTRUCTION_METRICS
 from cudaprof.trace.manifest import Problem
 
 # CUPTI loads these from its own folder to read hardware counters.
@@ -37,6 +38,8 @@ class Pass:
     # What to tell the user if it collected nothing, and none of the `failure_codes` says why.
     nothing_collected: Callable[[Settings], Problem]
     failure_codes: frozenset[str] = frozenset()
+    # Whether a stored session that wants it was cut short if it lacks it. An older version may not have run it.
+    is_promised: Callable[[Settings], bool] = lambda settings: True
     # Takes out of the session's settings what does not fit this pass.
     adjusted: Callable[[Settings], Settings] = _unchanged
     # Libraries that CUPTI loads from its own folder for this pass, and which a remote host then needs too.
@@ -54,6 +57,22 @@ def _counter_variables(settings: Settings) -> dict[str, object]:
     return {
         "CUDAPROF_SET_METRICS": " ".join(counting.set_metrics),
         "CUDAPROF_NAMED_METRICS": " ".join(counting.named_metrics),
+        **_launch_variables(counting),
+    }
+
+
+def _stall_variables(settings: Settings) -> dict[str, object]:
+    assert settings.counting
+    return {
+        "CUDAPROF_STALLS": 1,
+        "CUDAPROF_INSTRUCTION_METRICS": " ".join(INSTRUCTION_METRICS),
+        **_launch_variables(settings.counting),
+    }
+
+
+def _launch_variables(counting: Counting) -> dict[str, object]:
+    """Returns the variables that choose the launches to measure."""
+    return {
         "CUDAPROF_COUNTED_WORDS": counting.kernels,
         "CUDAPROF_WAITING_WORDS": " ".join(WAITING_WORDS),
         "CUDAPROF_SKIP_LAUNCHES": counting.skip,
@@ -64,6 +83,10 @@ def _counter_variables(settings: Settings) -> dict[str, object]:
 
 def _nothing_counted(settings: Settings) -> Problem:
     return Problem("nothing_counted", f"No launch was counted. Asked for: {settings.counting}.")
+
+
+def _nothing_sampled(settings: Settings) -> Problem:
+    return Problem("nothing_sampled", f"No launch was sampled for stalls. Asked for: {settings.counting}.")
 
 
 def _without_duration_and_counts(settings: Settings) -> Settings:
@@ -77,7 +100,7 @@ COUNTERS = Pass(
     collects="counters",
     run=0,
     tables=("counted", "counters"),
-    is_wanted=lambda settings: settings.counting is not None,
+    is_wanted=lambda settings: bool(settings.counting and settings.counting.has_metrics),
     example_flags="--counters basic",
     variables=_counter_variables,
     nothing_collected=_nothing_counted,
@@ -86,7 +109,22 @@ COUNTERS = Pass(
     cupti_companions=COUNTER_LIBRARIES,
 )
 
-PASSES = [COUNTERS]
+STALLS = Pass(
+    name="stall",
+    collects="stalls",
+    run=-1,
+    tables=("stall_launches", "stall_samples", "instruction_counts", "sass", "cubins", "source_lines"),
+    is_wanted=lambda settings: bool(settings.counting and settings.counting.has_stalls),
+    example_flags="--counters stalls",
+    variables=_stall_variables,
+    nothing_collected=_nothing_sampled,
+    failure_codes=COUNTERS.failure_codes,
+    is_promised=lambda settings: bool(settings.counting and STALLS_SET in settings.counting.counters),
+    adjusted=_without_duration_and_counts,
+    cupti_companions=COUNTERS.cupti_companions,
+)
+
+PASSES = [COUNTERS, STALLS]
 
 
 def wanted_passes(settings: Settings) -> list[Pass]:

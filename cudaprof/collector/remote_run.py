@@ -192,8 +192,10 @@ class RemoteRun:
             pass  # As on a full disk. The output is still in the session's log.
 
     def bring(self, spool: SpoolFolder) -> None:
-        """Downloads the run's spool files into a folder here, with the lines of their native code."""
-        from cudaprof.readers.spool.binaries import fetch_symbols  # It imports NumPy, which would delay the start.
+        """Downloads the run's spool files into a folder here, with the lines of their native code and kernels."""
+        # These import NumPy, which would delay the start.
+        from cudaprof.readers.spool.binaries import fetch_symbols
+        from cudaprof.readers.spool.kernel_code import fetch_sources
 
         def copy() -> None:
             wanted = {}
@@ -203,6 +205,7 @@ class RemoteRun:
                     wanted[spool.path / name] = file
             download(self._host, wanted, self._progress)
             fetch_symbols(list(wanted), self._host, self._progress)
+            fetch_sources(list(wanted), self._host, self._progress)
 
         self._reconnecting(copy)
 

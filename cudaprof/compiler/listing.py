@@ -13,10 +13,10 @@ from cudaprof.compiler.source_text import SourceTexts
 
 _PTX_VARIABLE = re.compile(r"\s*(?:\.\w+ )*?\.(?:global|const|shared) .*?(?P<symbol>[\w$]+)(?:\[\d*\])*(?: =.*|;)$")
 _PTX_CLUTTER = re.compile(r"\s*(\.loc\s|\.file\s|\$L__(tmp|func_begin|func_end)\d+:|// (\.globl|demoted)|$)")
-_SASS_PLACE = re.compile(r'\s*//## File "(?P<file>.*?)", line (?P<line>\d+)')
-_SASS_CODE = re.compile(r"\s*/\*(?P<address>[0-9a-f]+)\*/\s+(?P<guard>@\S+ )?(?P<instruction>.*?)\s*;")
-_SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
-_SASS_LABEL = re.compile(r"([\w$.]+):")
+SASS_PLACE = re.compile(r'\s*//## File "(?P<file>.*?)", line (?P<line>\d+)')
+SASS_CODE = re.compile(r"\s*/\*(?P<address>[0-9a-f]+)\*/\s+(?P<guard>@\S+ )?(?P<instruction>.*?)\s*;")
+SASS_TARGET = re.compile(r"`\((\.L\w+)\)")
+SASS_LABEL = re.compile(r"([\w$.]+):")
 # Bytes beyond ASCII in a path are octal escapes. ptxas mistakes the last backslash for a folder separator,
 # so \303\244 comes as \303/244.
 _CUT_ESCAPE = re.compile(r"(\\[23][0-7]{2})/([2][0-7]{2})(?=[^/]*$)")
@@ -115,11 +115,16 @@ def _quoted(place: Place, texts: SourceTexts) -> str:
 
 def sass_listing(lines: Sequence[str], folder: Path) -> Listing:
     """Lists what `nvdisasm -c -gi` prints, without the padding after a function's end."""
-    branch_targets = set(_SASS_TARGET.findall("\n".join(lines)))
+    branch_targets = set(SASS_TARGET.findall("\n".join(lines)))
     reader = _SassReader(folder, branch_targets)
     for line in lines:
         reader.read(line)
     return Listing(reader.rows, reader.symbols)
+
+
+def mended_path(name: str) -> str:
+    """Returns a path from a comment of nvdisasm, with its escapes as PTX has them."""
+    return _CUT_ESCAPE.sub(r"\1\\\2", name)
 
 
 class _SassReader:
@@ -136,16 +141,16 @@ class _SassReader:
         self._is_gathering_places = False
 
     def read(self, line: str) -> None:
-        if place := _SASS_PLACE.match(line):
+        if place := SASS_PLACE.match(line):
             self._add_place(Place(self._file(place["file"]), int(place["line"])))
-        elif code := _SASS_CODE.match(line):
+        elif code := SASS_CODE.match(line):
             self._add_instruction(code["address"], code["guard"] or "", code["instruction"])
-        elif label := _SASS_LABEL.fullmatch(line):
+        elif label := SASS_LABEL.fullmatch(line):
             self._add_label(label[1])
 
     def _file(self, name: str) -> Path:
         if name not in self._files:
-            self._files[name] = named_file(_CUT_ESCAPE.sub(r"\1\\\2", name), self._folder)
+            self._files[name] = named_file(mended_path(name), self._folder)
         return self._files[name]
 
     def _add_place(self, place: Place) -> None:

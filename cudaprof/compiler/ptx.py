@@ -69,8 +69,13 @@ class Function:
 
 
 def named_file(path: str, folder: Path) -> Path:
-    """Returns the file that PTX or SASS names. Both write bytes beyond ASCII as octal escapes."""
-    return named_by_compiler(folder, os.fsdecode(_ESCAPE.sub(_unescaped, path.encode())))
+    """Returns the file that PTX or SASS names. `folder` is where the compiler ran."""
+    return named_by_compiler(folder, unescaped_path(path))
+
+
+def unescaped_path(path: str) -> str:
+    """Decodes a path from PTX or SASS. Both write bytes beyond ASCII as octal escapes."""
+    return os.fsdecode(_ESCAPE.sub(_unescaped, path.encode()))
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

@@ -271,10 +271,10 @@ class Session:
                 problems.append(replace(self._not_stored_yet(), incomplete=False))
         if self.settings and not self.pending:
             for wanted in wanted_passes(self.settings):
-                if not self.outcomes_of(wanted.run):
+                if not self.outcomes_of(wanted.run) and wanted.is_promised(self.settings):
                     message = f"No {wanted.collects} were read, since the recording ended early."
                     problems.append(Problem(f"no_{wanted.name}_pass", message))
-        return problems
+        return list(dict.fromkeys(problems))  # Two passes may meet one obstacle.
 
     def _not_stored_yet(self) -> Problem:
         if self.host:

@@ -19,7 +19,7 @@ from cudaprof.project.withheld_lines import WithheldLines
 from cudaprof.project.withholding import Withholding, variables_of
 from cudaprof.system.files import access_of, writing_output
 from cudaprof.system.progress import Progress
-from cudaprof.trace.schema import SOURCE_LINES, STACKS
+from cudaprof.trace.schema import CUBINS, SASS, SOURCE_LINES, STACKS
 
 PROJECT = "project.cpj"
 LARGEST_PROJECT_BYTES = 64 << 20
@@ -129,6 +129,8 @@ def _describe_contents(packed: Project, paths: Sequence[Path], with_values: bool
     tables = {table for outcome in outcomes for process in outcome.manifest.processes for table in process.tables}
     if STACKS.name in tables:
         parts.append("stacks with their files' paths")
+    if SASS.name in tables or CUBINS.name in tables:
+        parts.append("the sampled kernels' compiled code (cubins and SASS)")
     if SOURCE_LINES.name in tables:
         parts.append("the source lines that they name")
     if any(path.suffix == _LOG_SUFFIX and path.stat().st_size for path in paths):

@@ -11,6 +11,7 @@ INT64 = pa.int64()
 FLOAT = pa.float64()
 BOOL = pa.bool_()
 TEXT = pa.string()
+BYTES = pa.binary()
 # Text that takes only a few different values.
 CHOICE = pa.dictionary(pa.int8(), pa.string())
 
@@ -20,6 +21,7 @@ _SQL_TYPES = {
     FLOAT: "DOUBLE",
     BOOL: "BOOLEAN",
     TEXT: "VARCHAR",
+    BYTES: "BLOB",
     CHOICE: "VARCHAR",
 }
 

@@ -22,6 +22,7 @@ class Need(Enum):
         "This session has no allocations. `cudaprof record` keeps them, as do nsys with `--cuda-memory-usage=true` "
         "and torch.profiler with `profile_memory=True`."
     )
+    STALLS = "This session has no samples of stalls. Record with `--counters stalls`."
 
 
 class Offering(Protocol):

@@ -99,6 +99,11 @@ def python_owner(file: str) -> Owner:
     return _owner_of_module(path.removesuffix(".py"))
 
 
+def is_generated(file: str) -> bool:
+    """Says whether a framework wrote this file, as Inductor writes its kernels."""
+    return bool(_GENERATED.search(file))
+
+
 def is_generated_text(file: str | None, function: str, outermost_file: str | None) -> bool:
     """Says whether a frame is of code that a library has made with `exec`, as those of dataclasses and Inductor are.
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cudaprof.trace.declaration import (
     BOOL,
+    BYTES,
     CHOICE,
     CORRELATION,
     DEVICE,
@@ -283,7 +284,7 @@ STACKS = StoredTable(
 
 SOURCE_LINES = StoredTable(
     "source_lines",
-    "line that a stack names, as it read when it ran",
+    "line that a stack or a sampled kernel names, as it read when it ran",
     Rows.FACTS,
     fields=(
         Field("file", TEXT, "Its source file."),
@@ -483,6 +484,86 @@ TOTALS = StoredTable(
     ),
 )
 
+# The stall pass.
+
+_SAMPLED_LAUNCH = Field("launch", INT64, "The id of a launch in `stall_launches`. It is null within a CUDA graph.")
+_CUBIN = Field("cubin", INT64, "The id of the compiled module.")
+_INSTRUCTION = (
+    _CUBIN,
+    Field("symbol", TEXT, "The symbol of the kernel, or of a function that a kernel calls."),
+    Field("address", INT64, "Where the instruction lies, in bytes from the start of that function."),
+)
+
+STALL_LAUNCHES = StoredTable(
+    "stall_launches",
+    "launch of the stall pass",
+    Rows.FACTS,
+    fields=(
+        replace(_SAMPLED_LAUNCH, explanation="The id by which its samples or counts refer to it."),
+        Field("symbol", TEXT, "The symbol of the kernel."),
+        *_GRID,
+        *_BLOCK,
+        _DYNAMIC_SHARED,
+        _REGISTERS,
+        _STATIC_SHARED,
+    ),
+    has_process=False,
+)
+
+STALL_SAMPLES = StoredTable(
+    "stall_samples",
+    "instruction and stall reason in a launch of the stall pass",
+    Rows.FACTS,
+    fields=(
+        _SAMPLED_LAUNCH,
+        *_INSTRUCTION,
+        Field("reason", TEXT, "What the warps waited for, by NVIDIA's name, such as long_scoreboard."),
+        Field("samples", INT64, "How often a warp was found so."),
+    ),
+    has_process=False,
+)
+
+INSTRUCTION_COUNTS = StoredTable(
+    "instruction_counts",
+    "instruction and metric in a launch of the stall pass",
+    Rows.FACTS,
+    fields=(
+        _SAMPLED_LAUNCH,
+        *_INSTRUCTION,
+        Field("metric", TEXT, "What was counted, by Nsight Compute's name."),
+        Field("value", INT64, "The count."),
+    ),
+    has_process=False,
+)
+
+SASS = StoredTable(
+    "sass",
+    "instruction of a kernel that the stall pass sampled",
+    Rows.FACTS,
+    fields=(
+        *_INSTRUCTION,
+        Field("instruction", TEXT, "Its text."),
+        Field("label", TEXT, "What branches call it, or the symbol of a called function that begins there."),
+        Field("control", INT32, "The bits that schedule it, with its scoreboards.", is_internal=True),
+        Field("file", TEXT, "Its source file. Code that was inlined from a library has the file of the call."),
+        Field("line", INT32, "Its line in that file."),
+        Field("inlined_file", TEXT, "The library's file that it was inlined from."),
+        Field("inlined_line", INT32, "Its line in that file."),
+        Field("is_inferred", BOOL, "Whether the line of the call is a guess, since the compiler did not state it."),
+    ),
+    has_process=False,
+    facts_sql="SELECT DISTINCT ON (cubin, symbol, address) * FROM {stored}",
+)
+
+CUBINS = StoredTable(
+    "cubins",
+    "compiled module of a sampled kernel, other than a large library's",
+    Rows.FACTS,
+    fields=(_CUBIN, Field("content", BYTES, "The cubin file.")),
+    has_process=False,
+    views=(),
+)
+
 # Graphics frames.
 
 _DRAW_FIELDS = (
@@ -597,6 +678,11 @@ STORED_TABLES = by_name(
     GPU_METRICS,
     COUNTERS,
     COUNTED,
+    STALL_LAUNCHES,
+    STALL_SAMPLES,
+    INSTRUCTION_COUNTS,
+    SASS,
+    CUBINS,
     TOTALS,
     DRAWS,
     NAMES,

@@ -19,7 +19,7 @@ from cudaprof.trace.ids import hash64
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import ResultStore, SharedResults
-from cudaprof.trace.schema import ALLOCATION_FAILURES, ALLOCATIONS, DRAWS, STACKS, STORED_TABLES, TOTALS
+from cudaprof.trace.schema import ALLOCATION_FAILURES, ALLOCATIONS, DRAWS, STACKS, STALL_SAMPLES, STORED_TABLES, TOTALS
 from cudaprof.trace.soundness import require_sound
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 from cudaprof.trace.views import ColumnsByTable, During, Narrowing, ProcessFiles, ViewMaker
@@ -226,6 +226,8 @@ class Trace:
             met.add(Need.STACKS)
         if self.has(ALLOCATIONS.name) or self.has(ALLOCATION_FAILURES.name):
             met.add(Need.MEMORY)
+        if self.has(STALL_SAMPLES.name):
+            met.add(Need.STALLS)
         return frozenset(met)
 
     def _find_tables_and_optional_fields(self) -> set[str]:

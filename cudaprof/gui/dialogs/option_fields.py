@@ -15,14 +15,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from cudaprof.collector.counting import parse_counters
+from cudaprof.collector.counting import SET_NAMES, STALLS_SET, parse_counters
 from cudaprof.collector.options import kinds
 from cudaprof.collector.options.catalogue import OPTIONS
 from cudaprof.collector.options.option import OptionGroup, RecordingOption
 from cudaprof.collector.options.values import Values
 from cudaprof.collector.settings import Settings
 from cudaprof.gui.dialogs import forms
-from cudaprof.hardware.metrics import SETS
 
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_S = 1e7
@@ -32,7 +31,7 @@ _COUNTER_SETS = {
     _NO_SET: "None",
     "basic": "Basic: SM and memory throughput, achieved occupancy, DRAM traffic",
     "memory": "Memory: also cache hit rates, coalescing and bank conflicts",
-    "full": "Full: also divergence, and arithmetic for the roofline",
+    "full": "Full: also divergence, arithmetic for the roofline, and stalls",
 }
 
 # A row of a form: its label, its field and its explanation.
@@ -167,13 +166,14 @@ class SomeOfField(OptionField):
 
 
 class CounterNamesField(OptionField):
-    """A choice of one set of counters, and lines for further metrics."""
+    """A choice of one set of counters and of stalls, and lines for further metrics."""
 
     widget: QPlainTextEdit
 
     def __init__(self, option: RecordingOption[Any]) -> None:
         super().__init__(option)
         self.sets = {name: QRadioButton(title) for name, title in _COUNTER_SETS.items()}
+        self.stalls = QCheckBox("Stalls: what each source line waits for")
         self.widget = forms.lines(option.when_empty, shown=3)
 
     def fill(self, value: tuple[str, ...]) -> None:
@@ -183,15 +183,18 @@ class CounterNamesField(OptionField):
                 largest = name
         for name, button in self.sets.items():
             button.setChecked(name == largest)
-        self.widget.setPlainText("\n".join(name for name in value if name not in SETS))
+        self.stalls.setChecked(STALLS_SET in value)
+        self.widget.setPlainText("\n".join(name for name in value if name not in SET_NAMES))
 
     def read(self) -> tuple[str, ...]:
         chosen = [name for name, button in self.sets.items() if button.isChecked()]
+        if self.stalls.isChecked():
+            chosen.append(STALLS_SET)
         text = " ".join([*chosen, self.widget.toPlainText()])
         return parse_counters(text.split())
 
     def rows(self) -> list[Row]:
-        set_rows: list[Row] = [("", button, "") for button in self.sets.values()]
+        set_rows: list[Row] = [("", button, "") for button in (*self.sets.values(), self.stalls)]
         return set_rows + super().rows()
 
 

@@ -21,11 +21,12 @@ def counter_tables(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> I
 
     A launch's values are a counter set. `first_set` is added to its id, to keep the sets of processes apart.
     """
-    yield "counted", _launches(spool, writer, first_set)
+    yield "counted", launch_columns(spool, writer, first_set)
     yield "counters", _values(spool, first_set)
 
 
-def _launches(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Columns:
+def launch_columns(spool: SpoolFile, writer: ProcessWriter, first_set: int) -> Columns:
+    """Returns the launches that an extra pass measured, in the columns of `counted`."""
     launches = spool.all(RecordKind.COUNTED)
     columns: Columns = {key: launches[key] for key in CONFIGURATION}
     columns["counter_set"] = launches["id"] + first_set

@@ -100,7 +100,7 @@ def _untraceable(spool: SpoolFile) -> Iterator[Problem]:
     if launchers := sorted(set(notes["launches_kernels"]).intersection(names)):
         message = (
             "CUPTI does not report kernels that other kernels launch (dynamic parallelism), so their time is "
-            f"missing and may look like idle time. These can launch them: {_listed_kernels(launchers)}."
+            f"missing and may look like idle time. These can launch them: {listed_kernels(launchers)}."
         )
         yield Problem("nested_kernels", message, incomplete=True)
     if notes["device_graphs"]:
@@ -151,11 +151,14 @@ def _counter_problems(notes: Notes) -> Iterator[Problem]:
         yield Problem("gpu_metrics_failed", message)
     if metrics := dict.fromkeys(notes["no_metric"]):
         yield Problem("no_metric", f"This GPU has no metric {', '.join(metrics)}. `ncu --query-metrics` lists them.")
-    if waiting := _listed_kernels(notes["waits"]):
+    if waiting := listed_kernels(notes["waits"]):
         message = f"Kernels that wait for other processes cannot be replayed, and have no counters: {waiting}."
         yield Problem("waiting_uncounted", message)
-    if uncounted := _listed_kernels(notes["uncounted"]):
+    if uncounted := listed_kernels(notes["uncounted"]):
         yield Problem("uncounted", f"CUPTI gave no counters for some launches of {uncounted}.")
+    if causes := notes["no_instruction_counts"]:
+        message = f"Wasted sectors and bank conflicts could not be counted by line ({causes[0]}). The samples are kept."
+        yield Problem("no_instruction_counts", message)
     if notes["graphs_uncounted"]:
         yield Problem("graphs_uncounted", "Kernels that are only launched in CUDA graphs have no counters.")
 
@@ -167,7 +170,7 @@ def _counter_cause(error: str) -> str:
     return f"CUPTI failed with {error}. {_COUNTER_ADVICE}"
 
 
-def _listed_kernels(symbols: Sequence[str]) -> str:
+def listed_kernels(symbols: Sequence[str]) -> str:
     """Lists the short names of the first few kernels, for a message."""
     names = list(dict.fromkeys(map(_short_name, symbols)))
     listed = ", ".join(names[:_MOST_KERNELS_NAMED])

@@ -19,6 +19,7 @@ from cudaprof.readers.spool.nodes import NodeStacks
 from cudaprof.readers.spool.problems import NEVER_BEGUN, spool_problems
 from cudaprof.readers.spool.ranks import spool_ranks
 from cudaprof.readers.spool.records import SpoolFile
+from cudaprof.readers.spool.stalls import is_stall_pass, read_stall_pass
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest
 from cudaprof.trace.writer import Process, ProcessWriter
@@ -61,6 +62,8 @@ class _Run:
                 rank=self.ranks[path],
                 recording_ns_per_call=recording_ns_per_call(spool.notes),
             )
+            if is_stall_pass(spool):
+                return read_stall_pass(spool, header, path, ProcessWriter(folder, process, ()), part, progress), None
             with ProcessWriter(folder, process, spool_devices(spool)) as writer:
                 frames = NodeFrames(spool, header, self.symbols)
                 stacks = NodeStacks(spool, frames, writer.stacks)

@@ -23,7 +23,7 @@ from cudaprof.trace.manifest import Problem
 MARKS = Pass(
     name="mark",
     collects="marks",
-    run=-1,
+    run=-9,
     tables=("ranges",),
     is_wanted=lambda settings: settings.all_api_calls,
     example_flags="--all-api-calls",
