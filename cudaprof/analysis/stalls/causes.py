@@ -59,8 +59,6 @@ class Causes:
             return sorted({cause for holder in fitting for cause in self._behind(holder)})
         if reason == reasons.BARRIER and self._operations[index] != "BAR":
             return [earlier for earlier in self._predecessors[index] if self._operations[earlier] == "BAR"]
-        if reason == reasons.DRAIN and index > 0:
-            return self._last_stores(index - 1)  # The warp is found just after its EXIT.
         return []
 
     def _awaited(self, index: int) -> list[int]:
@@ -85,25 +83,9 @@ class Causes:
             if self._holds(earlier, board):
                 yield earlier
             if not self._waits_for(earlier, board):
-                pending += self._unseen_predecessors(earlier, seen)
-
-    def _last_stores(self, index: int) -> list[int]:
-        """Returns the last store on each path to an instruction."""
-        stores = []
-        seen = {index}
-        pending = [index]
-        while pending:
-            earlier = pending.pop()
-            if self._operations[earlier] in _STORES:
-                stores.append(earlier)
-            else:
-                pending += self._unseen_predecessors(earlier, seen)
-        return sorted(stores)
-
-    def _unseen_predecessors(self, index: int, seen: set[int]) -> list[int]:
-        unseen = [earlier for earlier in self._predecessors[index] if earlier not in seen]
-        seen.update(unseen)
-        return unseen
+                unseen = set(self._predecessors[earlier]) - seen
+                seen |= unseen
+                pending += unseen
 
     def _behind(self, holder: int) -> list[int]:
         """Returns the holder or, if it only commits asynchronous copies, those copies."""

@@ -124,7 +124,7 @@ def _path(place: Place) -> str:
 
 
 def _code_problems(modules: Sequence[SampledModule]) -> Iterator[Problem]:
-    symbols_by_failure = defaultdict(list)
+    symbols_by_failure: dict[str, list[str]] = defaultdict(list)
     for module in modules:
         if module.failure:
             symbols_by_failure[module.failure] += sorted(module.symbols)
