@@ -27,3 +27,9 @@ class Allocator(StrEnum):
     PYTORCH = "PyTorch"
     XLA = "XLA"
     CUPY = "CuPy"
+
+
+# One number for a block's *heap*, from its process and its device. The two numbers below any device's stand for
+# pinned memory and for a device that is not known. Failures have the same columns, and so the same numbers.
+HEAP_KEY_SQL = f"""((process::BIGINT << 32)
+                    + CASE WHEN kind = '{BlockKind.PINNED}' THEN 0 ELSE coalesce(device + 2, 1) END)"""

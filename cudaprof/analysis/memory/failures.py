@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from cudaprof.analysis.memory.heaps import HEAP_KEY_SQL, Heap
+from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.system.progress import Progress
-from cudaprof.trace.memory import Allocator, BlockKind
+from cudaprof.trace.memory import HEAP_KEY_SQL, Allocator, BlockKind
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import ALLOCATION_FAILURES
 from cudaprof.trace.trace import Trace

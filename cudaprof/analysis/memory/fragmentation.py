@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cudaprof.analysis.memory.heaps import HEAP_KEY_SQL, Heap
+from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
 from cudaprof.system.progress import Progress
-from cudaprof.trace.memory import Allocator, BlockKind
+from cudaprof.trace.memory import HEAP_KEY_SQL, Allocator, BlockKind
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 

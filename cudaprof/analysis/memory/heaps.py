@@ -17,7 +17,7 @@ from cudaprof.analysis.memory.curve import ALL_TIME, NEVER
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import groups
 from cudaprof.trace.filter import Span
-from cudaprof.trace.memory import Allocator, BlockKind
+from cudaprof.trace.memory import HEAP_KEY_SQL, Allocator, BlockKind
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
@@ -37,10 +37,6 @@ _LAYER_SQL = f"""CASE WHEN kind = '{BlockKind.TENSOR}' THEN {_Layer.TENSORS}
                       WHEN kind = '{BlockKind.POOL}' THEN {_Layer.POOL_BLOCKS}
                       WHEN kind = '{BlockKind.POOL_RESERVE}' THEN {_Layer.POOL_RESERVE}
                       WHEN allocator = '{Allocator.PYTORCH}' THEN {_Layer.SEGMENTS} ELSE {_Layer.OTHERS} END"""
-# One number for a block's heap, from its process and its device. The two numbers below any device's stand for
-# pinned memory and for a device that is not known. Failures have the same columns, and so the same numbers.
-HEAP_KEY_SQL = f"""((process::BIGINT << 32)
-                    + CASE WHEN kind = '{BlockKind.PINNED}' THEN 0 ELSE coalesce(device + 2, 1) END)"""
 _PART_SQL = f"{HEAP_KEY_SQL} * {len(_Layer)} + {_LAYER_SQL}"
 
 

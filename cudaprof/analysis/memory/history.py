@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.memory.blocks import Blocks
 from cudaprof.analysis.memory.categories import Category, categories_of
 from cudaprof.analysis.memory.curve import Curve, Sizes
+from cudaprof.analysis.memory.failures import failures_of
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.analysis.memory.labels import Groups, grouped
@@ -15,6 +17,7 @@ from cudaprof.analysis.memory.usage import UsageSeries, usage_series
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Times, distinct
 from cudaprof.trace.filter import Span
+from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.trace import Trace
 
 MOST_MOMENTS = 4000
@@ -44,6 +47,8 @@ class History:
     times_ns: Times
     usage: UsageSeries
     bands: Sequence[Band]
+    # Whether it has every change within its span.
+    is_exact: bool
 
 
 def history(
@@ -54,22 +59,30 @@ def history(
     *,
     span: Span | None = None,
     most_moments: int = MOST_MOMENTS,
+    names: Sequence[str] | None = None,
 ) -> History:
-    """Returns the history within the span, or else the filter's. Without `by`, it has no bands, and is quicker."""
-    span = _span(heap, span or trace.filter.span)
+    """Returns the history within the span, or else the filter's. Without `by`, it has no bands, and is quicker.
+
+    With `names`, it has just those bands, so that a part of a history looks as the whole does.
+    """
+    span = _span(trace, heap, span or trace.filter.span, progress)
     curves = [blocks.curve for blocks in (heap.allocated, heap.reserved) if blocks is not None]
     times_ns = _moments(curves, span, most_moments)
     bands = []
     if by:
         live = heap.allocated.live_at_any(times_ns)
-        bands = _bands(live, _groups(trace, heap, live, by, progress), times_ns)
-    return History(heap, span, times_ns, usage_series(trace, heap, times_ns, progress), bands)
+        groups = _groups(trace, heap, live, by, progress)
+        bands = _bands(live.levels(times_ns, groups.of_block, len(groups.names)), groups.names, names)
+    is_exact = _has_room(curves, span, most_moments)
+    return History(heap, span, times_ns, usage_series(trace, heap, times_ns, progress), bands, is_exact)
 
 
-def _span(heap: Heap, wanted: Span | None) -> Span:
-    """Returns the part of the wanted span in which the heap changes, which is at least one moment."""
+def _span(trace: Trace, heap: Heap, wanted: Span | None, progress: Progress) -> Span:
+    """Returns the part of the wanted span from the heap's first change to the run's end. It is at least one moment."""
     spans = [span for blocks in (heap.allocated, heap.held) if (span := blocks.curve.span)]
+    spans += [Span(failure.time_ns, failure.time_ns + 1) for failure in failures_of(trace, heap, progress)]
     start_ns = min((span.start_ns for span in spans), default=heap.before_ns)
+    spans += filter(None, [extent(trace.whole, WORK_TABLES, progress)])
     end_ns = max((span.end_ns for span in spans), default=start_ns)
     if wanted:
         start_ns = min(max(start_ns, wanted.start_ns), wanted.end_ns - 1)
@@ -77,12 +90,16 @@ def _span(heap: Heap, wanted: Span | None) -> Span:
     return Span(start_ns, max(end_ns, start_ns + 1))
 
 
+def _has_room(curves: list[Curve], span: Span, most: int) -> bool:
+    """Tells whether the span's two ends and every change in it are at most so many moments."""
+    return sum(len(times) for curve in curves for times in curve.changes(span)) + 2 <= most
+
+
 def _moments(curves: list[Curve], span: Span, most: int) -> Times:
     """Returns the span's ends and every change or, if those are too many, the extremes of equal stretches."""
     ends = np.array([span.start_ns, span.end_ns - 1])
-    changes = [times for curve in curves for times in curve.changes(span)]
-    if sum(map(len, changes)) + len(ends) <= most:
-        return distinct(np.concatenate([ends, *changes]))
+    if _has_room(curves, span, most):
+        return distinct(np.concatenate([ends, *(times for curve in curves for times in curve.changes(span))]))
     stretches = max((most - 1) // _MOMENTS_OF_STRETCH, 1)
     edges = span.start_ns + np.linspace(0, span.duration_ns, stretches + 1).astype(np.int64)
     return distinct(np.concatenate([ends, edges[:-1], *(curve.extremes(edges) for curve in curves)]))
@@ -97,11 +114,15 @@ def _groups(trace: Trace, heap: Heap, blocks: Blocks, by: MemoryGrouping, progre
     return Groups([category.label for category in Category], categories)
 
 
-def _bands(blocks: Blocks, groups: Groups, times_ns: Times) -> list[Band]:
-    levels = blocks.levels(times_ns, groups.of_block, len(groups.names))
-    highest = levels.max(axis=1)
-    order = [group for group in np.argsort(-highest, kind="stable").tolist() if highest[group]]
-    if len(order) <= MOST_BANDS:
-        return [Band(groups.names[group], levels[group]) for group in order]
-    named = [Band(groups.names[group], levels[group]) for group in order[: MOST_BANDS - 1]]
-    return [*named, Band(OTHERS, levels[order[MOST_BANDS - 1 :]].sum(axis=0))]
+def _bands(levels: Sizes, group_names: Sequence[str], wanted: Sequence[str] | None) -> list[Band]:
+    """`levels` has a row for each group. `OTHERS` takes the groups that are not wanted, by default the smallest."""
+    if wanted is None:
+        highest = levels.max(axis=1)
+        wanted = [group_names[group] for group in np.argsort(-highest, kind="stable").tolist() if highest[group]]
+        if len(wanted) > MOST_BANDS:
+            wanted = wanted[: MOST_BANDS - 1]
+    level_of = dict(zip(group_names, levels, strict=True))
+    nothing = np.zeros(levels.shape[1], np.int64)
+    bands = [Band(name, level_of.pop(name, nothing)) for name in wanted if name != OTHERS]
+    others = sum(level_of.values(), nothing)
+    return [*bands, Band(OTHERS, others)] if others.any() else bands

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudaprof.analysis.memory.failures import failures_of
-from cudaprof.analysis.memory.heaps import HEAP_KEY_SQL, Heap
+from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.memory import BlockKind
+from cudaprof.trace.memory import HEAP_KEY_SQL, BlockKind
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import FREE_STACK
 from cudaprof.trace.trace import Trace
