@@ -11,6 +11,7 @@ from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.gaps.table import NO_GAPS, gaps_table
 from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
 from cudaprof.analysis.ranges.tree import ranges_table
+from cudaprof.analysis.stalls.table import NO_STALLS, stalls_table
 from cudaprof.analysis.steps.phases import why_not_analysed
 from cudaprof.analysis.summary.tables import LAUNCH_COLUMNS, api_table, kernel_table, memcopy_table, summary_table
 from cudaprof.analysis.timeline.lanes import EventKind
@@ -110,6 +111,7 @@ CODE_TABLES = (
     TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
 )
 GAPS = TableKind("gaps", "Gaps", gaps_table, NO_GAPS, lists_spans=True)
+STALLS = TableKind("stalls", "Stalls", stalls_table, NO_STALLS)
 FRAME_TABLES = (
     TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
     TableKind("states", "States", states_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
@@ -126,7 +128,7 @@ def by_key(*kinds: TableKind) -> dict[str, TableKind]:
     return kinds_by_key
 
 
-TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, GAPS, *FRAME_TABLES)
+TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, GAPS, STALLS, *FRAME_TABLES)
 
 
 def table_kind(key: str) -> TableKind:

@@ -18,12 +18,15 @@ from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.gaps.table import longest_gaps
 from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.query.sql import first_rows
+from cudaprof.analysis.stalls.changes import kernel_changes
+from cudaprof.analysis.stalls.table import weighed_stalls
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.api.memory import Memory
 from cudaprof.errors import choice
 from cudaprof.reports.export import export
 from cudaprof.reports.page_format import PageFormat
 from cudaprof.reports.report import report_text, write_report
+from cudaprof.reports.stalls import change_record, instruction_records
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
 from cudaprof.reports.summary import summary_html
 from cudaprof.results.name_styles import NameStyle
@@ -200,6 +203,21 @@ class Profile:
         """Returns the longest gaps in the GPU's work. `start_up` adds those of set-up, compilation and warm-up."""
         style = choice(NameStyle, names, "name style")
         return longest_gaps(self._opened.trace, style, Progress(), with_start_up=start_up).table.arrow()
+
+    def stalls(self, *, start_up: bool = False, names: str = "full") -> pa.Table:
+        """Returns what each source line of the sampled kernels waits for. `start_up` adds set-up and autotuning."""
+        style = choice(NameStyle, names, "name style")
+        return weighed_stalls(self._opened.trace, style, Progress(), with_start_up=start_up).table().arrow()
+
+    def sass(self, *, start_up: bool = False, names: str = "full") -> pa.Table:
+        """Returns what `stalls` does, but for each instruction."""
+        style = choice(NameStyle, names, "name style")
+        kernels = weighed_stalls(self._opened.trace, style, Progress(), with_start_up=start_up).kernels
+        return pa.Table.from_pylist([record for kernel in kernels for record in instruction_records(kernel)])
+
+    def stall_changes(self, base: "Profile") -> list[dict[str, object]]:
+        """Returns what has changed inside each kernel since `base`, as `cudaprof compare --stalls` does."""
+        return list(map(change_record, kernel_changes(base._opened.trace, self._opened.trace, Progress())))
 
     def memory(
         self,

@@ -8,6 +8,7 @@ import typer
 from cudaprof.analysis.compare.criteria import MOST_TURNS, TOLERANCE_PERCENT, Criteria, Grouping, Metric, parse_percent
 from cudaprof.cli import terminal
 from cudaprof.cli.options import NamesOption, output_option
+from cudaprof.cli.stalls import KERNELS_FOR_READING
 from cudaprof.errors import CudaprofError
 from cudaprof.reports.page_format import format_of
 from cudaprof.results.name_styles import NameStyle
@@ -15,6 +16,7 @@ from cudaprof.trace.filter import Filter
 
 if TYPE_CHECKING:
     from cudaprof.analysis.compare.comparison import Comparison
+    from cudaprof.analysis.stalls.changes import KernelChange
     from cudaprof.sessions.turns import Plan
 
 
@@ -62,6 +64,9 @@ def compare(
     limit: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Rows of a table or of Markdown; 0 for all. Default: 15.")
     ] = None,
+    stalls: Annotated[
+        bool, typer.Option("--stalls", help="Also say what changed inside kernels: stalls by line, and the SASS.")
+    ] = False,
     step_range: Annotated[
         str | None, typer.Option(metavar="NAME", help="The NVTX range that is the step. Else it is found out.")
     ] = None,
@@ -71,7 +76,7 @@ def compare(
 ) -> None:
     """Say whether NEW is faster or slower than BASE, or the same, and why."""
     from cudaprof.reports import comparison as report
-    from cudaprof.sessions.comparing import compare_sessions
+    from cudaprof.sessions.comparing import compare_sessions, compare_stalls
     from cudaprof.sessions.opening import find_session
 
     if step_range:
@@ -81,6 +86,9 @@ def compare(
     memory_gate = None if fail_above_memory is None else parse_percent(fail_above_memory)
     for path in reports or ():
         format_of(path)  # A bad name must fail before any run is recorded.
+    if stalls and (commands or format not in (ReportFormat.TABLE, ReportFormat.JSON)):
+        raise CudaprofError("--stalls compares two recorded sessions, as a table or as JSON.")
+    inner_changes = None
     if commands:
         comparison = _in_turns(_plan(base, new, folders or [], criteria, turns=turns, gate=gate), project)
     elif turns or project or folders:
@@ -90,9 +98,12 @@ def compare(
             base_session = find_session(base, progress)
             new_session = find_session(new, progress)
             comparison = compare_sessions(base_session, new_session, criteria, progress)
+            if stalls:
+                inner_changes = compare_stalls(base_session, new_session, wanted, progress)
 
     failure = _gate_failure(comparison, gate, memory_gate)
-    _print(comparison, format, by, limit, failure, has_gate=gate is not None or memory_gate is not None)
+    has_gate = gate is not None or memory_gate is not None
+    _print(comparison, format, by, limit, failure, has_gate=has_gate, inner_changes=inner_changes)
     if by is Grouping.LINES and not len(comparison.tables.lines):
         terminal.notice("No lines can be compared. Both sessions need stacks, and line numbers in both or neither.")
     terminal.warn(comparison.warnings)
@@ -132,14 +143,19 @@ def _print(
     failure: str,
     *,
     has_gate: bool,
+    inner_changes: "list[KernelChange] | None",
 ) -> None:
     """Prints the comparison. `failure` says why the gate failed, or is empty."""
     from cudaprof.reports import comparison as report
     from cudaprof.reports.spreadsheet import write_csv
+    from cudaprof.reports.stalls import change_record, changes_text
 
     if format is ReportFormat.JSON:
         gate_passed = not failure if has_gate else None
-        terminal.print_json(report.comparison_json(comparison) | {"gate_passed": gate_passed})
+        document = report.comparison_json(comparison) | {"gate_passed": gate_passed}
+        if inner_changes is not None:
+            document["stalls"] = list(map(change_record, inner_changes))
+        terminal.print_json(document)
     elif format is ReportFormat.CSV:
         table = comparison.table(by or Grouping.KERNELS)
         write_csv(table.batches(table.rows()[: limit or None]), sys.stdout.buffer)
@@ -150,6 +166,10 @@ def _print(
     else:
         groupings = [by] if by else list(Grouping)
         print(report.comparison_text(comparison, groupings, _most_rows(limit), terminal.width_of(sys.stdout)))
+        if inner_changes is not None:
+            shown = inner_changes[: KERNELS_FOR_READING if limit is None else limit or None]
+            text = changes_text(shown, is_whole=limit == 0, width=terminal.width_of(sys.stdout))
+            print(f"\n{text or 'No kernel was sampled in both sessions.'}")
     sys.stdout.flush()
 
 

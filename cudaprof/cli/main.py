@@ -42,6 +42,7 @@ from cudaprof.cli import (
     sample,
     sessions,
     sql,
+    stalls,
     steps,
     summary,
     table,
@@ -66,6 +67,7 @@ app.command("import")(import_.import_)
 for command_on_events in (summary.summary, table.table, ranges.ranges, compare.compare, sql.sql, export.export):
     app.command()(with_filter(command_on_events))
 app.command()(with_filter(code.code))
+app.command()(with_filter(stalls.stalls))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, report.report, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))

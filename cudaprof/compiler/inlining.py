@@ -7,15 +7,8 @@ from typing import NamedTuple
 from cudaprof.analysis.stalls.operands import read_registers, written_registers
 from cudaprof.compiler.disassembly import SassInstruction
 from cudaprof.compiler.ptx import Place
-from cudaprof.trace.ownership import Owner, is_generated, python_owner
+from cudaprof.trace.ownership import is_library_source
 
-# The headers of the toolkit and of the host's compiler, wherever they are installed.
-_PLATFORM_HEADER = re.compile(
-    r"""/targets/[^/]+/include/ | /cuda[-.\d]*/(bin/\.\./)?include/ | /nvidia/[^/]+/(bin/\.\./)?include/
-      | ^/usr/include/ | /include/(c\+\+|cccl|crt|cub|cuda|thrust|cutlass|cute|cooperative_groups)/
-      | (^|/)(sm_\d+_\w+|device_\w*functions|cuda_(fp\d+|bf16)|cooperative_groups|mma|__nv_nvrtc_\w+)\.h(pp)?$""",
-    re.VERBOSE,
-)
 # Calls of those functions of triton.language and of Inductor that are themselves written in Triton.
 _TRITON_LIBRARY_CALL = re.compile(
     r"""\b(triton_helpers\.\w+ | sigmoid | softmax | sum | max | min | argmax | argmin | xor_sum | reduce_or | cumsum
@@ -36,20 +29,15 @@ class Placing(NamedTuple):
     is_inferred: bool = False
 
 
-def is_library(place: Place) -> bool:
-    """Tells whether a line is of CUDA's headers or of a framework. Kernels that Inductor generates are not."""
-    path = place.file.as_posix()
-    if _PLATFORM_HEADER.search(path):
-        return True
-    return python_owner(path) is Owner.PLATFORM and not is_generated(path)
-
-
 def placings(instructions: Sequence[SassInstruction], text_of: TextOf) -> list[Placing]:
     """Returns the line of each instruction of one function: the innermost that is no library's."""
-    libraries = {place for place in {p for i in instructions for p in i.places} if is_library(place)}
-    stated = [next((place for place in i.places if place not in libraries), None) for i in instructions]
+    files = {place.file for instruction in instructions for place in instruction.places}
+    libraries = {file for file in files if is_library_source(str(file))}
+    stated = []
+    for instruction in instructions:
+        stated.append(next((place for place in instruction.places if place.file not in libraries), None))
     if not any(stated):  # The whole kernel is a library's.
-        return [Placing(i.places[-1] if i.places else None) for i in instructions]
+        return [Placing(next(reversed(instruction.places), None)) for instruction in instructions]
 
     # Triton does not say where it has inlined a function. The line that uses the result is then the best sign.
     places = list(stated)

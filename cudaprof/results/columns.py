@@ -440,6 +440,32 @@ EXPOSED = Column("exposed_communication_ns", "Exposed", Unit.DURATION, "The comm
 RANK_COPIES = Column("copy_ns", "Copies", Unit.DURATION, "The time in which a copy or a memset ran, and no kernel.")
 RANK_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The rest of the time from any rank's first GPU work to the last.")
 
+# Stalls.
+
+STALLED_KERNEL = Column("kernel", "Kernel", Unit.NAME, "The kernel that the line was compiled into.")
+VARIANT = Column("variant", "Variant", Unit.TEXT, "What tells compiled variants of one name apart.")
+STALL_SITE = Column(
+    "site", "Where", Unit.TEXT, "The line in the kernel. Inlined library code counts where it is called."
+)
+SCALED_SAMPLES = Column(
+    "samples", "Samples", Unit.COUNT, "Its samples, scaled to one for each 10 ns of the timed run.", has_bar=True
+)
+RAW_SAMPLES = Column("raw_samples", "Raw samples", Unit.COUNT, "Its share of the samples that were really taken.")
+STALL_SHARE = Column(
+    "share_percent", "Share", Unit.PERCENT, "Its part of the kernel's samples, with each wait charged to its cause."
+)
+WAITING_SHARE = Column(
+    "waiting_percent", "Waiting", Unit.PERCENT, "The kernel's samples that were taken here, as in Nsight Compute."
+)
+STALL_REASON = Column("reason", "Stall", Unit.TEXT, "NVIDIA's name for its main stall reason, such as long_scoreboard.")
+STALL_WORDS = Column("reason_words", "Reason", Unit.TEXT, "Its main stall reason, in plain words.")
+WASTED_SECTORS = Column(
+    "wasted_sectors", "Wasted sectors", Unit.COUNT, "In one launch, the sectors of 32 bytes that it moved needlessly."
+)
+LINE_CONFLICTS = Column(
+    "bank_conflicts", "Conflicts", Unit.COUNT, "In one launch, its accesses to shared memory that were repeats."
+)
+
 # Graphics frames.
 
 EVENT_NAME = Column("name", "Name", Unit.TEXT, "The marker, or the call with its number among its like in that marker.")

@@ -13,12 +13,15 @@ from cudaprof.analysis.compare.measurement import Measurement, measure
 from cudaprof.analysis.compare.spellings import respelled, without_sizes
 from cudaprof.analysis.compare.step_sizes import missed_range
 from cudaprof.analysis.events.work import alone_in_memory
+from cudaprof.analysis.stalls.changes import KernelChange, kernel_changes
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.manifest import NOT_MEANINGFUL
+from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 Stored = tuple[ProjectFile, Session]
@@ -117,6 +120,19 @@ def _place_of(pid: int, *sessions: Stored) -> int | None:
             if pid in pids:
                 return pids.index(pid)
     return None
+
+
+def compare_stalls(base: Stored, new: Stored, wanted: Filter, progress: Progress) -> list[KernelChange]:
+    """Returns what has changed inside the sampled kernels that the filter keeps. Their times are the first runs'."""
+    traces = []
+    for file, session in (base, new):
+        # The two runs have other process ids, and one pass sampled all processes.
+        trace = open_run(file, session).filtered(replace(wanted, pid=None), progress).trace
+        if Need.STALLS not in trace.offers:
+            raise CudaprofError(f'"{session.name}" has no samples of stalls. Record it with `--counters stalls`.')
+        traces.append(trace)
+    base_trace, new_trace = traces
+    return kernel_changes(base_trace, new_trace, progress)
 
 
 def compare_sessions(

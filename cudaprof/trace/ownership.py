@@ -79,6 +79,13 @@ _KNOWN_PACKAGE = re.compile(
       | xformers | filelock | jinja2 | mpmath | networkx | sympy""",
     re.VERBOSE,
 )
+# The headers of the toolkit and of the host's compiler, wherever they are installed.
+_PLATFORM_HEADER = re.compile(
+    r"""/targets/[^/]+/include/ | /cuda[-.\d]*/(bin/\.\./)?include/ | /nvidia/[^/]+/(bin/\.\./)?include/
+      | ^/usr/include/ | /include/(c\+\+|cccl|crt|cub|cuda|thrust|cutlass|cute|cooperative_groups)/
+      | (^|/)(sm_\d+_\w+|device_\w*functions|cuda_(fp\d+|bf16)|cooperative_groups|mma|__nv_nvrtc_\w+)\.h(pp)?$""",
+    re.VERBOSE,
+)
 
 
 def python_owner(file: str) -> Owner:
@@ -102,6 +109,13 @@ def python_owner(file: str) -> Owner:
 def is_generated(file: str) -> bool:
     """Says whether a framework wrote this file, as Inductor writes its kernels."""
     return bool(_GENERATED.search(file))
+
+
+def is_library_source(file: str) -> bool:
+    """Says whether GPU code comes from CUDA's headers or from a framework. Kernels that Inductor generates do not."""
+    if _PLATFORM_HEADER.search(file):
+        return True
+    return python_owner(file) is Owner.PLATFORM and not is_generated(file)
 
 
 def is_generated_text(file: str | None, function: str, outermost_file: str | None) -> bool:

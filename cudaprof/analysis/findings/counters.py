@@ -21,9 +21,9 @@ from cudaprof.trace.filter import Span
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
-_MOST_KERNELS = 6
+MOST_KERNELS = 6
 # A shorter kernel is mostly its launch, and its counters say only that.
-_LEAST_CALL_NS = 10_000
+LEAST_CALL_NS = 10_000
 # The code of a framework's kernel cannot be changed, but its inputs can.
 _FRAMEWORK_REMEDIES = {
     "uncoalesced": "It walks a tensor against its layout. Avoid the transpose, or keep the tensor in that layout.",
@@ -52,9 +52,9 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
     each_step = account.sample.each_step if account else "in the run"
     least_ns = max(LEAST_SHARE * sum(times.values()), 1)
     names = [name for name in counted if times.get(name, 0) >= least_ns]
-    names = [name for name in names if (totals[name]["mean_ns"] or 0) >= _LEAST_CALL_NS]
+    names = [name for name in names if (totals[name]["mean_ns"] or 0) >= LEAST_CALL_NS]
     short_names = shorten(names, WIDTH_IN_SENTENCE)
-    for name in sorted(names, key=times.__getitem__, reverse=True)[:_MOST_KERNELS]:
+    for name in sorted(names, key=times.__getitem__, reverse=True)[:MOST_KERNELS]:
         for diagnosis in _worth_saying(name, counted[name]):
             yield Suggestion(
                 code=diagnosis.code,
@@ -62,7 +62,7 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
                 saving_ns=times[name] * diagnosis.share,
                 evidence=f"{short_names[name]} runs for {duration(times[name])} {each_step}. It {diagnosis.evidence}.",
                 remedy=diagnosis.remedy,
-                span=_call_nearest_median(trace, name, totals[name]["median_ns"] or 0, progress),
+                span=call_nearest_median(trace, name, totals[name]["median_ns"] or 0, progress),
                 kernel=name,
                 is_upper_bound=True,
             )
@@ -84,7 +84,7 @@ def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
     return faults or bounds
 
 
-def _call_nearest_median(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
+def call_nearest_median(trace: Trace, name: str, median_ns: float, progress: Progress) -> Span | None:
     if Need.TIMESTAMPS not in trace.offers:
         return None
     sql = f"""SELECT start_ns, end_ns FROM kernels JOIN names USING (name_id)

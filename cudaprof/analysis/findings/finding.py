@@ -51,6 +51,7 @@ class Culprit:
     has a place, but no file. `within` says what the line was mostly in, such as a DataLoader or a module.
     If it `is_inferred`, the host was not sampled, and this is only the line of the CUDA call that ended the time.
     `previous_place` is then that of the call before. `stack_id` is the heaviest of the line's stacks.
+    A line that `is_in_kernel` runs on the GPU, and has no stack.
     """
 
     place: str
@@ -61,7 +62,8 @@ class Culprit:
     within: str | None
     is_inferred: bool
     previous_place: str | None
-    stack_id: int
+    stack_id: int | None
+    is_in_kernel: bool = False
 
     @property
     def whereabouts(self) -> str:
@@ -77,7 +79,7 @@ class Culprit:
 class Suggestion:
     """What a rule has found in one loop. `saving_ns` is what its remedy should save in a step.
 
-    Its line is found from `blame` or, without one, from the launches of its `kernel`.
+    Its line is `kernel_line`, or is found from `blame` or, without one, from the launches of its `kernel`.
     """
 
     code: str
@@ -89,6 +91,7 @@ class Suggestion:
     blame: Blame | None = None
     kernel: str | None = None
     is_upper_bound: bool = False
+    kernel_line: Culprit | None = None
 
 
 @dataclass(frozen=True)

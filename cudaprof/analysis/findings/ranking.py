@@ -11,6 +11,7 @@ from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.memory import with_memory_findings
 from cudaprof.analysis.findings.recording_cost import RecordingCost, recording_cost
 from cudaprof.analysis.findings.replay import replay_of
+from cudaprof.analysis.findings.stalls import from_stalls
 from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
 from cudaprof.analysis.ranks.clocks import work_span
 from cudaprof.analysis.steps.phases import find_steps, why_not_analysed
@@ -87,12 +88,22 @@ def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[F
         weigher = _Weigher(trace, account, progress, whole_ns=whole_ns / account.repeats, loop=loop)
         timing_findings += weigher.weigh(suggestions, least_percent=_LEAST_PERCENT_OF_ONE_LINE)
         if account.sample.loop:
-            counter_findings += weigher.weigh(from_counters(trace, account, progress))
+            counter_findings += weigher.weigh(_of_kernels(trace, account, progress))
     # Without a loop, counters are judged against the whole run, which needs no timestamps.
-    if not any(account.sample.loop for account in judged) and metrics_by_name(trace, NameStyle.FULL, progress):
+    is_measured = Need.STALLS in trace.offers or metrics_by_name(trace, NameStyle.FULL, progress)
+    if is_measured and not any(account.sample.loop for account in judged):
         weigher = _Weigher(trace, None, progress, whole_ns=_run_ns(trace, progress), loop=None)
-        counter_findings = weigher.weigh(from_counters(trace, None, progress))
+        counter_findings = weigher.weigh(_of_kernels(trace, None, progress))
     return _ranked([*_worthwhile(timing_findings)[:MOST_FINDINGS], *counter_findings])
+
+
+def _of_kernels(trace: Trace, account: Account | None, progress: Progress) -> list[Suggestion]:
+    """Returns what stalls and counters say of single kernels. Stalls know the line, so counters yield to them."""
+    of_lines = list(from_stalls(trace, account, progress))
+    said = {(suggestion.kernel, suggestion.code) for suggestion in of_lines}
+    said |= {(kernel, "compute_bound") for kernel, code in said if code == "arithmetic"}
+    of_counters = from_counters(trace, account, progress)
+    return [*of_lines, *(suggestion for suggestion in of_counters if (suggestion.kernel, suggestion.code) not in said)]
 
 
 def _worthwhile(candidates: list[Finding]) -> list[Finding]:

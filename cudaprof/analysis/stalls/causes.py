@@ -6,7 +6,7 @@ needs its result names that scoreboard, and waits. Both are in the instructions'
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,8 +57,9 @@ class Causes:
             holders = {holder for board in self._awaited(index) for holder in self._holders(index, board)}
             fitting = [holder for holder in holders if (self._operations[holder] in _LONG_OPERATIONS) == is_long]
             return sorted({cause for holder in fitting for cause in self._behind(holder)})
-        if reason == reasons.BARRIER and self._operations[index] != "BAR":
-            return [earlier for earlier in self._predecessors[index] if self._operations[earlier] == "BAR"]
+        if reason == reasons.BARRIER and not self._is_barrier(index):
+            before = self._earlier(index, is_last=self._is_barrier)
+            return sorted(filter(self._is_barrier, before))
         return []
 
     def _awaited(self, index: int) -> list[int]:
@@ -75,17 +76,24 @@ class Causes:
         return board in (control >> _WRITE_SHIFT & _SCOREBOARD_MASK, control >> _READ_SHIFT & _SCOREBOARD_MASK)
 
     def _holders(self, index: int, board: int) -> Iterator[int]:
-        """Yields what can hold the scoreboard here: all that took it since the last wait for it, on any path."""
+        """Gives what can hold the scoreboard here: all that took it since the last wait for it, on any path."""
+        since_wait = self._earlier(index, is_last=lambda earlier: self._waits_for(earlier, board))
+        return (earlier for earlier in since_wait if self._holds(earlier, board))
+
+    def _is_barrier(self, index: int) -> bool:
+        return self._operations[index] == "BAR"
+
+    def _earlier(self, index: int, is_last: Callable[[int], bool]) -> set[int]:
+        """Returns what may run before an instruction. Each path is followed back as far as one that `is_last`."""
         seen = set(self._predecessors[index])
         pending = list(seen)
         while pending:
             earlier = pending.pop()
-            if self._holds(earlier, board):
-                yield earlier
-            if not self._waits_for(earlier, board):
+            if not is_last(earlier):
                 unseen = set(self._predecessors[earlier]) - seen
                 seen |= unseen
                 pending += unseen
+        return seen
 
     def _behind(self, holder: int) -> list[int]:
         """Returns the holder or, if it only commits asynchronous copies, those copies."""

@@ -46,8 +46,8 @@ class Cost:
 
     @property
     def reason(self) -> str | None:
-        """NVIDIA's name for the main stall reason, or None without samples."""
-        shares = self.charged or self.waiting
+        """NVIDIA's name for the main stall reason, of the larger of the two shares. It is None without samples."""
+        shares = self.charged if self.share_percent >= self.waiting_percent else self.waiting
         return max(sorted(shares), key=shares.__getitem__, default=None)
 
     @property

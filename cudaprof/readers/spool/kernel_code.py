@@ -12,7 +12,6 @@ from pathlib import Path
 import msgspec
 
 from cudaprof.compiler.disassembly import SassInstruction, disassemble, has_line_information
-from cudaprof.compiler.inlining import is_library
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import blaming
 from cudaprof.readers.spool.header import read_header
@@ -21,7 +20,7 @@ from cudaprof.symbols.shell import Shell
 from cudaprof.system.files import write_durably
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Host, shell_words
-from cudaprof.trace.ownership import is_generated
+from cudaprof.trace.ownership import is_generated, is_library_source
 
 SOURCES_FILE = "cudaprof-kernel-sources.json"
 _MOST_SOURCE_BYTES = 1 << 22
@@ -106,8 +105,8 @@ def _stall_spools(paths: Sequence[Path]) -> Iterator[tuple[Path, int]]:
 
 def _read_sources(modules: Iterable[SampledModule], start_ns: int, shell: Shell) -> Iterator[tuple[str, list[str]]]:
     """Gives the lines of the files that are no library's. A file that was edited since `start_ns` is left out."""
-    places = {place for module in modules for instruction in module.instructions for place in instruction.places}
-    for file in sorted({str(place.file) for place in places if place.file.is_absolute() and not is_library(place)}):
+    files = {place.file for module in modules for instruction in module.instructions for place in instruction.places}
+    for file in sorted(str(file) for file in files if file.is_absolute() and not is_library_source(str(file))):
         word = shell_words(file)
         output = shell.output(f"test -f {word} && stat -L -c %Y {word} && head -c {_MOST_SOURCE_BYTES} {word}")
         changed_s, *lines = output.split("\n")

@@ -96,8 +96,8 @@ def _write_code(modules: Sequence[SampledModule], sources: Sources, writer: Proc
                 if placing.place:
                     places.add(placing.place)
     writer.add_rows(SASS.name, rows)
-    quoted = [place for place in sorted(places) if text_of(place)]
-    writer.add_rows(SOURCE_LINES.name, [{"file": _path(p), "line": p.line, "text": text_of(p)} for p in quoted])
+    lines = [{"file": _path(place), "line": place.line, "text": text_of(place)} for place in sorted(places)]
+    writer.add_rows(SOURCE_LINES.name, [line for line in lines if line["text"]])
     writer.add_rows(CUBINS.name, [{"cubin": module.id, "content": module.cubin} for module in modules if module.cubin])
 
 

@@ -1,0 +1,182 @@
+"""What a kernel's stalls say is wrong with it, on which line, and what to do.
+
+Waiting for memory is no fault by itself: a kernel at the memory's limit does little else. So a line is blamed for that
+only if its accesses waste sectors, are atomic, or go to local memory.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from cudaprof.analysis.counters.diagnoses import CONFLICTS_PERCENT, UNCOALESCED_PERCENT, Diagnosis
+from cudaprof.analysis.stalls import reasons as r
+from cudaprof.analysis.stalls.operands import operation
+from cudaprof.analysis.stalls.results import Cost, Counts, InstructionStalls, KernelStalls, LineStalls, total_cost
+
+_GLOBAL_MEMORY = (r.LONG_SCOREBOARD, r.LG_THROTTLE, r.TEX_THROTTLE, r.DRAIN)
+_SHARED_UNITS = (r.SHORT_SCOREBOARD, r.MIO_THROTTLE)
+_ARITHMETIC = (r.WAIT, r.MATH_THROTTLE, r.SELECTED, r.NOT_SELECTED)
+# A reason is a kernel's fault if one line is charged with this share for it.
+_LEAST_PERCENT = 25
+# If a kernel waits this much for global memory, its other waits are hidden behind that.
+_MEMORY_BOUND_PERCENT = 50
+_LOCAL_OPERATIONS = ("LDL", "STL")
+_ATOMIC_OPERATIONS = ("ATOM", "ATOMG", "ATOMS", "RED", "REDG")
+_DOUBLE_OPERATIONS = ("DADD", "DMUL", "DFMA", "DSETP")
+_FLOAT_OPERATIONS = ("FADD", "FMUL", "FFMA", "HADD2", "HMUL2", "HFMA2")
+
+
+@dataclass(frozen=True)
+class LineDiagnosis:
+    """A fault of a line. The diagnosis's `evidence` completes a sentence that begins with the line."""
+
+    line: LineStalls
+    diagnosis: Diagnosis
+
+
+def diagnose_lines(stalls: KernelStalls) -> list[LineDiagnosis]:
+    """Returns the worst line for each kind of fault."""
+    worst: dict[str, LineDiagnosis] = {}
+    for line in stalls.lines:
+        for diagnosis in _faults(line, stalls.cost):
+            if diagnosis.code not in worst or diagnosis.share > worst[diagnosis.code].diagnosis.share:
+                worst[diagnosis.code] = LineDiagnosis(line, diagnosis)
+    return list(worst.values())
+
+
+def _faults(line: LineStalls, kernel: Cost) -> Iterator[Diagnosis]:
+    for rule in _RULES:
+        if diagnosis := rule(line, kernel):
+            yield diagnosis
+
+
+def _counts(instructions: Collection[InstructionStalls]) -> Counts:
+    return total_cost(instruction.cost for instruction in instructions).counts or Counts()
+
+
+def _is_python(line: LineStalls) -> bool:
+    return bool(line.place and line.place.file.endswith(".py"))
+
+
+def _uncoalesced(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+    """Judges the line's scattered accesses alone, since a line may also have good ones."""
+    scattered = []
+    for instruction in line.instructions:
+        counts = instruction.cost.counts
+        if counts and counts.wasted_sectors and 100 * counts.wasted_sectors >= UNCOALESCED_PERCENT * counts.sectors:
+            scattered.append(instruction)
+    if not scattered or not kernel.counts:
+        return None
+    counts = _counts(scattered)
+    remedy = (
+        "Let neighbouring threads access neighbouring addresses: index by threadIdx.x last, keep a struct of arrays,"
+        " or pass the data through shared memory."
+    )
+    if _is_python(line):
+        remedy = (
+            "Let the offsets run along the dimension whose stride is 1: make that tensor contiguous, or load a"
+            " two-dimensional tile and transpose it."
+        )
+    times = counts.sectors / max(counts.sectors - counts.wasted_sectors, 1)
+    return Diagnosis(
+        code="uncoalesced",
+        title="Uncoalesced memory access",
+        share=kernel.percent_of(_GLOBAL_MEMORY) / 100 * counts.wasted_sectors / kernel.counts.sectors,
+        evidence=f"moves {times:.1f} times the sectors that it needs{_and_its_share(line)}",
+        remedy=remedy,
+    )
+
+
+def _bank_conflicts(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+    counts = _counts(line.instructions)
+    if not counts.bank_conflicts or 100 * counts.bank_conflicts < CONFLICTS_PERCENT * counts.wavefronts:
+        return None
+    repeated = counts.bank_conflicts / counts.wavefronts
+    remedy = "Pad the rows, as in tile[32][33], or swizzle the index."
+    if _is_python(line):
+        remedy = "Try other block shapes, or avoid the transpose. If you index shared memory yourself, pad its rows."
+    return Diagnosis(
+        code="bank_conflicts",
+        title="Bank conflicts in shared memory",
+        share=line.cost.percent_of(_SHARED_UNITS) / 100 * repeated,
+        evidence=f"repeats {repeated:.0%} of its accesses to shared memory{_and_its_share(line)}",
+        remedy=remedy,
+    )
+
+
+def _barrier(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+    percent = line.cost.percent_of([r.BARRIER])
+    # Where a few warps load for the block, the others wait for memory by way of the barrier.
+    if percent < _LEAST_PERCENT or kernel.percent_of(_GLOBAL_MEMORY) >= _LEAST_PERCENT:
+        return None
+    remedy = "Share the work before it evenly among the block's warps, or use smaller blocks or fewer barriers."
+    evidence = f"holds warps at its barrier for {percent:.0f}% of the kernel's samples"
+    return Diagnosis("barrier", "Warps wait at a barrier", percent / 100, evidence, remedy)
+
+
+def _percent_in(line: LineStalls, operations: Collection[str], reasons: Collection[str]) -> float:
+    """Returns the share that is charged to the line's instructions of these operations, for these reasons."""
+    chosen = [instruction for instruction in line.instructions if operation(instruction.text or "") in operations]
+    return sum(instruction.cost.percent_of(reasons) for instruction in chosen)
+
+
+def _local_memory(line: LineStalls, _: Cost) -> Diagnosis | None:
+    percent = _percent_in(line, _LOCAL_OPERATIONS, _GLOBAL_MEMORY)
+    if percent < _LEAST_PERCENT:
+        return None
+    remedy = "Keep fewer values alive or allow more registers, and index small arrays only by constants."
+    evidence = f"waits for spilled registers or a local array in {percent:.0f}% of the kernel's samples"
+    return Diagnosis("local_memory", "Values in local memory", percent / 100, evidence, remedy)
+
+
+def _atomics(line: LineStalls, _: Cost) -> Diagnosis | None:
+    percent = _percent_in(line, _ATOMIC_OPERATIONS, (*_GLOBAL_MEMORY, *_SHARED_UNITS))
+    if percent < _LEAST_PERCENT:
+        return None
+    remedy = "Reduce within the warp or block first, so that fewer atomics meet at one address."
+    evidence = f"waits for atomics in {percent:.0f}% of the kernel's samples"
+    return Diagnosis("atomics", "Contended atomics", percent / 100, evidence, remedy)
+
+
+def _arithmetic(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+    """Finds the kind of arithmetic that the line spends most in. Its stake leaves out the cycles in which it runs."""
+    if kernel.percent_of(_GLOBAL_MEMORY) >= _MEMORY_BOUND_PERCENT:
+        return None
+    kinds = {
+        "functions such as exp and sin": (
+            _percent_in(line, ["MUFU"], (*_ARITHMETIC, *_SHARED_UNITS)),
+            "Compute fewer of them: move them out of the loop, reuse results, or approximate them by polynomials.",
+        ),
+        "double precision": (
+            _percent_in(line, _DOUBLE_OPERATIONS, (*_ARITHMETIC, *_SHARED_UNITS)),
+            "Use float where that is exact enough. A literal such as 0.5 is a double: write 0.5f.",
+        ),
+        "floating-point arithmetic": (
+            _percent_in(line, _FLOAT_OPERATIONS, _ARITHMETIC),
+            "Do less arithmetic, or cheaper: lower precision, or tensor cores. If each step needs the one before,"
+            " keep several independent sums.",
+        ),
+    }
+    kind = max(kinds, key=kinds.__getitem__)
+    percent, remedy = kinds[kind]
+    if percent < _LEAST_PERCENT:
+        return None
+    stalled_percent = max(percent - line.cost.percent_of([r.SELECTED]), 0)
+    evidence = f"spends {percent:.0f}% of the kernel's samples in {kind}"
+    return Diagnosis("arithmetic", "A line of costly arithmetic", stalled_percent / 100, evidence, remedy)
+
+
+def _and_its_share(line: LineStalls) -> str:
+    """Completes a line's evidence. Without line information, the "line" is the whole kernel."""
+    if not line.place:
+        return ""
+    return f", and causes {line.cost.share_percent:.0f}% of the kernel's samples"
+
+
+_RULES: tuple[Callable[[LineStalls, Cost], Diagnosis | None], ...] = (
+    _uncoalesced,
+    _bank_conflicts,
+    _barrier,
+    _local_memory,
+    _atomics,
+    _arithmetic,
+)
