@@ -35,17 +35,17 @@ def stalls(
     from cudaprof.sessions.opening import open_source
     from cudaprof.trace.needs import UnmetNeed
 
+    if limit is None and format is Format.TABLE:
+        limit = 1 if sass else KERNELS_FOR_READING
     with terminal.progress_bar() as progress:
         opened = open_source(source, run, progress).filtered(wanted, progress)
         try:
-            found = weighed_stalls(opened.trace, names, progress, with_start_up=start_up)
+            found = weighed_stalls(opened.trace, names, progress, with_start_up=start_up, most=limit or None)
         except UnmetNeed:
             terminal.warn(opened.problems)  # They tell why a pass that was asked for has no samples.
             raise
-    if limit is None and format is Format.TABLE:
-        limit = 1 if sass else KERNELS_FOR_READING
-    kernels = found.kernels[: limit or None]
-    table = Stalls(kernels, found.left_out).table()
+    kernels = found.kernels
+    table = found.table()
 
     if format is Format.JSON:
         records = [report.kernel_record(kernel, sass) for kernel in kernels]
@@ -61,6 +61,6 @@ def stalls(
     sys.stdout.flush()
     if not kernels:
         terminal.notice(f"No sampled kernel has {wanted}." if wanted else NO_STALLS)
-    for note in report.notes(found, kernels):
+    for note in report.notes(found):
         terminal.notice(note)
     terminal.warn(opened.problems)

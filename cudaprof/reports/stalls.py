@@ -62,14 +62,14 @@ def stalls_text(kernels: Sequence[WeighedKernel], with_sass: bool, width: int | 
     return "\n\n".join(parts)
 
 
-def notes(stalls: Stalls, shown: Sequence[WeighedKernel]) -> Iterator[str]:
+def notes(stalls: Stalls) -> Iterator[str]:
     """Tells what is not shown, and how to get it."""
-    if without_lines := [weighed for weighed in shown if not weighed.stalls.has_lines]:
-        yield f"No line information in {counted(len(without_lines), 'kernel')}. If one is yours: {NO_LINES}"
-    if len(shown) < len(stalls.kernels):
-        yield f"Showing {len(shown):,} of {len(stalls.kernels):,} kernels. --limit 0 shows all, and --name chooses."
+    if without_lines := [weighed for weighed in stalls.kernels if not weighed.stalls.has_lines]:
+        yield f"No line information in {counted(len(without_lines), 'kernel')}. {NO_LINES}"
+    if stalls.beyond_most:
+        yield f"Not shown: {counted(stalls.beyond_most, 'more kernel')}. --limit 0 shows all, and --name chooses."
     if stalls.left_out:
-        left_out = counted(len(stalls.left_out), "kernel or variant", "kernels or variants")
+        left_out = counted(stalls.left_out, "kernel or variant", "kernels or variants")
         yield f"Left out as start-up or autotuning: {left_out}. --start-up lists those too."
 
 

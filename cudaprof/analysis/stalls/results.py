@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cudaprof.analysis.stalls.reasons import reason_of
 
-NO_LINES = "Build it with -lineinfo for lines: nvcc and NVRTC take that flag, and Numba takes lineinfo=True."
+NO_LINES = "For the lines of your own kernels, give nvcc or NVRTC -lineinfo, or Numba lineinfo=True."
 
 
 class Counts(NamedTuple):

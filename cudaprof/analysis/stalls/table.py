@@ -48,10 +48,14 @@ class WeighedKernel:
 
 @dataclass(frozen=True, eq=False)
 class Stalls:
-    """The kernels with most time first. `left_out` are those that ran only in start-up, or not in the timed run."""
+    """The kernels with most time first, and how many more there are.
+
+    `left_out` counts those that ran only in start-up, or not in the timed run.
+    """
 
     kernels: list[WeighedKernel]
-    left_out: list[SampledKernel]
+    beyond_most: int
+    left_out: int
 
     def table(self) -> Table:
         schema = pa.schema({column.key: kind for column, kind in _COLUMNS.items()})
@@ -65,25 +69,25 @@ def stalls_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     return weighed_stalls(trace, style, progress).table()
 
 
-def weighed_stalls(trace: Trace, style: NameStyle, progress: Progress, with_start_up: bool = False) -> Stalls:
-    """Returns the sampled kernels that ran outside start-up or, if there are none or `with_start_up`, all."""
+def weighed_stalls(
+    trace: Trace, style: NameStyle, progress: Progress, with_start_up: bool = False, most: int | None = None
+) -> Stalls:
+    """Returns the sampled kernels that ran outside start-up or, if there are none or `with_start_up`, all.
+
+    With `most`, only that many are worked out.
+    """
     sampled = sampled_kernels(trace, progress)
     steady = [] if with_start_up else [kernel for kernel in sampled if kernel.steady_ns]
+    ranked = steady or sorted(sampled, key=lambda kernel: -kernel.total_ns)
     names = shown_names(trace, style)
     kernels = []
-    for kernel in steady or sampled:
+    for kernel in ranked[:most]:
         progress.report("Charging stalls to lines")
         calls = kernel.steady_calls if steady else kernel.calls
         time_ns = kernel.steady_ns if steady else kernel.total_ns
         shown_name = names.get(kernel.name, kernel.name)
         kernels.append(WeighedKernel(kernel_stalls(trace, kernel, progress), shown_name, calls, time_ns))
-    kernels.sort(key=lambda kernel: -kernel.time_ns)
-    return Stalls(kernels, _without(sampled, steady or sampled))
-
-
-def _without(kernels: Sequence[SampledKernel], others: Sequence[SampledKernel]) -> list[SampledKernel]:
-    codes = {kernel.code for kernel in others}
-    return [kernel for kernel in kernels if kernel.code not in codes]
+    return Stalls(kernels, beyond_most=len(ranked) - len(kernels), left_out=len(sampled) - len(ranked))
 
 
 def cost_record(cost: Cost) -> Record:
