@@ -59,6 +59,17 @@ def build_once(tmp_path_factory):
     return build
 
 
+@pytest.fixture(scope="session")
+def sampled(tmp_path_factory):
+    """Gives a function that returns the path of a project with real samples of stalls. sampled.py lists them."""
+    from sampled import sampled_project
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sampled"
+    folder.mkdir(exist_ok=True)
+    return lambda name: sampled_project(name, folder)
+
+
 @pytest.fixture
 def scripted(build_once, monkeypatch):
     """The path of tests/doubles/scripted.cpp, built, with the CUDA double in place of a driver and CUPTI."""

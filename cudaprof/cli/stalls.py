@@ -29,7 +29,7 @@ def stalls(
     """Say what each source line of a kernel waits for. It needs `record --counters stalls`."""
     import pyarrow as pa
 
-    from cudaprof.analysis.stalls.table import NO_STALLS, Stalls, weighed_stalls
+    from cudaprof.analysis.stalls.table import NO_STALLS, weighed_stalls
     from cudaprof.reports import stalls as report
     from cudaprof.reports.spreadsheet import write_csv
     from cudaprof.sessions.opening import open_source

@@ -66,9 +66,9 @@ def _place_of_use(index: int, instructions: Sequence[SassInstruction], places: S
 
 
 def _nearest_call(use: Place, stated: Sequence[Place | None], text_of: TextOf) -> Place:
-    """Returns the last line of the kernel, up to that of the use, which calls Triton's library."""
-    first_line = min(place.line for place in stated if place and place.file == use.file)
-    for line in range(use.line, first_line, -1):
+    """Returns the last line of the kernel, up to that of the use, which calls Triton's library, or else the next."""
+    lines = [place.line for place in stated if place and place.file == use.file]
+    for line in (*range(use.line, min(lines), -1), *range(use.line + 1, max(lines) + 1)):
         place = Place(use.file, line)
         if _TRITON_LIBRARY_CALL.search(text_of(place).partition("#")[0]):
             return place

@@ -1,13 +1,13 @@
 """The table of source lines with their stalls, for all sampled kernels together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.analysis.stalls.profile import kernel_stalls
-from cudaprof.analysis.stalls.results import Cost, KernelStalls, SampledKernel
+from cudaprof.analysis.stalls.results import Cost, KernelStalls
 from cudaprof.analysis.stalls.sampled import sampled_kernels
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
