@@ -13,6 +13,8 @@ from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 
 _PLAIN_LOCALE = {"LC_ALL": "C"}
+# The blobs hold the sizes of NCCL's operations. An older nsys refuses the flag.
+_BLOBS_FLAG = "--include-blobs"
 _MOST_QUOTED_WORDS = 60
 
 
@@ -46,6 +48,14 @@ class Program:
         raise CudaprofError(
             f"{self.title} was not found. Install it and put {self.command} on PATH, or set {self.variable} to it."
         )
+
+    def knows(self, verb: str, flag: str, progress: Progress) -> bool:
+        """Tells whether the program's help for a verb lists a flag. A program that is not found knows none."""
+        try:
+            _, output = progress.run([str(self.find()), verb, "--help"], _PLAIN_LOCALE)
+        except CudaprofError:
+            return False
+        return flag in output
 
     def export(self, report: Path, arguments: list[str], target: Path, progress: Progress) -> None:
         """Runs the program with `arguments`, which must make it write `target` from `report`. Raises on failure."""
@@ -96,8 +106,10 @@ def exported(
 
 def export_sqlite(report: Path, target: Path, progress: Progress) -> None:
     """Writes a report of Nsight Systems as a database."""
-    arguments = ["export", "--type=sqlite", f"--output={target}", str(report.absolute())]
-    NSYS.export(report, arguments, target, progress)
+    flags = ["--type=sqlite", f"--output={target}"]
+    if NSYS.knows("export", _BLOBS_FLAG, progress):
+        flags.append(f"{_BLOBS_FLAG}=true")
+    NSYS.export(report, ["export", *flags, str(report.absolute())], target, progress)
 
 
 def export_csv(report: Path, target: Path, progress: Progress) -> None:

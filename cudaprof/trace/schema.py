@@ -6,6 +6,7 @@ reference all follow `STORED_TABLES`. A new table or field needs no new project 
 
 from dataclasses import replace
 
+from cudaprof.trace.collectives import CollectiveKind
 from cudaprof.trace.declaration import (
     BOOL,
     BYTES,
@@ -213,6 +214,24 @@ MEMSETS = StoredTable(
     work_kind="memset",
     computed=_WORK_TIMES,
     views=(SqlView("memsets", "memset", (*_WORK_COLUMNS, "bytes", "target_memory")),),
+)
+
+COLLECTIVES = StoredTable(
+    "collectives",
+    "collective, send or receive of NCCL's, with the name and the times of its kernel, which may run several",
+    Rows.INTERVALS,
+    fields=(
+        NAME,
+        DEVICE,
+        STREAM,
+        *LAUNCH,
+        Field("kind", TEXT, f"What it does, such as {CollectiveKind.ALL_REDUCE} or {CollectiveKind.SEND}."),
+        Field("bytes", INT64, "The size of its message. Where each rank has a part of its own, that of one part."),
+        Field("communicator", INT64, "The group of ranks that it ran in: the same number on all of them."),
+        Field("communicator_size", INT64, "How many ranks that group has."),
+        Field("communicator_rank", INT64, "The number that this rank has within that group."),
+        Field("peer", INT64, "The number within that group of the rank that it sends to, or receives from."),
+    ),
 )
 
 # Events on the host.
@@ -663,6 +682,7 @@ STORED_TABLES = by_name(
     KERNELS,
     MEMCOPIES,
     MEMSETS,
+    COLLECTIVES,
     API_CALLS,
     RANGES,
     ACTIVITIES,

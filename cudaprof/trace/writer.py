@@ -195,6 +195,10 @@ class ProcessWriter:
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
 
+    @property
+    def rank(self) -> int | None:
+        return self._process.rank
+
     def kernel_name(self, symbol: str, spelled: str | None = None) -> int:
         """Returns a kernel's `name_id`. `spelled` is the source's demangled name, used if `demangle` gives none."""
         name_id = hash64(f"kernel {symbol}")

@@ -75,3 +75,49 @@ def test_a_kernel_has_a_communicator_only_if_all_that_it_runs_are_collectives_of
 
 def test_older_projects_have_no_communicators(counted_project):
     assert query(cudaprof.open(f"{counted_project}::torch"), "SELECT count(communicator) FROM kernels") == [(0,)]
+
+
+def operations(scripted, *steps, **options):
+    profile = cudaprof.record([scripted, "init", *" ".join(steps).split(), "sync"], **options)
+    columns = "name, kind, bytes, communicator_size, communicator_rank, peer"
+    return rows_of(profile.sql(f"SELECT {columns} FROM collectives ORDER BY start_ns, bytes"), *columns.split(", "))
+
+
+def message(function, size_bytes, peer=0, launches=""):
+    return f"nccl-message:{size_bytes}:{peer} {call(function, 11, launches)}"
+
+
+def test_each_operation_has_its_kind_its_size_and_its_communicator_s_size(scripted):
+    assert operations(
+        scripted,
+        "nccl-init:11:4:3",
+        message("ncclAllReduce", 1 << 33, launches="launch:huge"),
+        "launch:between",
+        grouped("group", message("ncclReduceScatter", 100), message("ncclSend", 200, peer=2)),
+        call("ncclBroadcast", 22, "launch:of_unknown_size"),
+    ) == [
+        ("huge", "all-reduce", 1 << 33, 4, 3, None),
+        ("group", "reduce-scatter", 100, 4, 3, None),
+        ("group", "send", 200, 4, 3, 2),
+        ("of_unknown_size", "broadcast", 200, None, None, None),
+    ]
+
+
+def test_sends_to_all_with_receives_from_all_are_an_all_to_all(scripted):
+    def exchange(*peers):
+        return [message(function, 100 + 200 * peer, peer) for peer in peers for function in ("ncclSend", "ncclRecv")]
+
+    rows = operations(scripted, "nccl-init:11:2:0", grouped("all", *exchange(0, 1)), grouped("pair", *exchange(1, 1)))
+    assert rows[0] == ("all", "all-to-all", 200, 2, 0, None)
+    assert sorted(kind for _, kind, *_ in rows[1:]) == ["receive", "receive", "send", "send"]
+
+
+def test_no_size_is_claimed_for_the_kernels_among_which_nccl_split_a_group(scripted):
+    assert operations(scripted, grouped("part:2", message("ncclAllReduce", 1), message("ncclAllReduce", 2))) == []
+
+
+def test_a_graph_replays_what_was_captured_before_the_selection(scripted):
+    captures = [message("ncclAllReduce", size_bytes, launches="capture:node") for size_bytes in (100, 200)]
+    steps = ["nccl-init:11:2:1", *captures, "capture:node", "push:replays graph:node:3 graph:node:3 pop"]
+    rows = operations(scripted, *steps, nvtx_range="replays")
+    assert rows == [("node", "all-reduce", size_bytes, 2, 1, None) for size_bytes in (100, 200, 100, 200)]

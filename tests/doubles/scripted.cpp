@@ -21,22 +21,37 @@ static int overflow(volatile char* deeper) {
 }
 
 // As NCCL does on entering one of its functions. Those that begin and end a group have no payload.
-static void push_nccl(const char* function, uint64_t communicator) {
-  nvtxDomainHandle_t domain = nvtxDomainCreateA("NCCL");
+static uint64_t nccl_bytes = 4096, nccl_peer = 0;
+static nvtxDomainHandle_t nccl_domain() { return nvtxDomainCreateA("NCCL"); }
+static uint64_t nccl_schema(const char* second, const char* third) {
   nvtxPayloadSchemaEntry_t entries[] = {{0, NVTX_PAYLOAD_ENTRY_TYPE_UINT64, "NCCL communicator ID"},
-                                        {0, NVTX_PAYLOAD_ENTRY_TYPE_SIZE, "Message size [bytes]"}};
+                                        {0, NVTX_PAYLOAD_ENTRY_TYPE_SIZE, second},
+                                        {0, NVTX_PAYLOAD_ENTRY_TYPE_INT, third}};
   nvtxPayloadSchemaAttr_t schema{NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
                                      NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
                                  nullptr, NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, 0, entries, std::size(entries)};
-  uint64_t values[] = {communicator, 4096};
-  nvtxPayloadData_t payloads[] = {{nvtxPayloadSchemaRegister(domain, &schema), sizeof values, values}};
+  return nvtxPayloadSchemaRegister(nccl_domain(), &schema);
+}
+static void push_nccl(const char* function, uint64_t communicator) {
+  bool has_peer = !strcmp(function, "ncclSend") || !strcmp(function, "ncclRecv");
+  uint64_t values[] = {communicator, nccl_bytes, nccl_peer};
+  uint64_t schema = nccl_schema("Message size [bytes]", has_peer ? "Peer rank" : "Root");
+  nvtxPayloadData_t payloads[] = {{schema, sizeof values, values}};
   nvtxEventAttributes_t event{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
   event.messageType = NVTX_MESSAGE_TYPE_ASCII;
   event.message.ascii = function;
-  if (!strstr(function, "Group")) {
+  if (!strstr(function, "Group") && !strstr(function, "Init")) {
     NVTX_PAYLOAD_EVTATTR_SET_MULTIPLE(event, payloads)
   }
-  nvtxDomainRangePushEx(domain, &event);
+  nvtxDomainRangePushEx(nccl_domain(), &event);
+}
+
+// NCCL tells of a new communicator as its call ends.
+static void init_nccl(uint64_t communicator, uint64_t ranks, uint64_t rank) {
+  push_nccl("ncclCommInitRank", 0);
+  uint64_t values[] = {communicator, ranks, rank};
+  nvtxPayloadData_t payload{nccl_schema("No. of ranks", "Rank"), sizeof values, values};
+  nvtxRangePopPayload(nccl_domain(), &payload, 1);
 }
 
 // Calls a function of torch_allocator.cpp, which is loaded at its first use.
@@ -56,7 +71,9 @@ int main(int, char** words) {
     else if (verb == "instantiate") double_instantiate(number);
     else if (verb == "module") double_load_module(text);
     else if (verb == "nccl") push_nccl(text, first);
-    else if (verb == "nccl-pop") nvtxDomainRangePop(nvtxDomainCreateA("NCCL"));
+    else if (verb == "nccl-pop") nvtxDomainRangePop(nccl_domain());
+    else if (verb == "nccl-init") init_nccl(number, first, second);
+    else if (verb == "nccl-message") nccl_bytes = number, nccl_peer = first;
     else if (verb == "setenv") setenv(text, std::to_string(first).c_str(), 1);
     else if (verb == "capture") double_capture(text);
     else if (verb == "launch-input") for (char name[64]; scanf("%63s", name) == 1;) double_launch(strdup(name), 1000);

@@ -1,37 +1,46 @@
 #include "nccl_calls.h"
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "clock.h"
 
 namespace cudaprof {
 namespace {
 
-// How the names of the calls begin that every rank of a communicator makes. Sending and receiving involve only two.
-constexpr std::string_view COLLECTIVES[] = {"ncclAllGather", "ncclAllReduce", "ncclAlltoAll",
-                                            "ncclBcast",     "ncclBroadcast", "ncclReduce"};
-
-bool is_collective(std::string_view function) {
-  auto begins_with = [&](std::string_view start) { return function.substr(0, start.size()) == start; };
-  return std::any_of(std::begin(COLLECTIVES), std::end(COLLECTIVES), begins_with);
-}
+std::atomic<uint64_t> last_capture{0};
 
 }  // namespace
 
-void NcclCalls::enter(std::string_view function, std::optional<uint64_t> communicator) {
+NcclCalls& NcclCalls::of_this_thread() {
+  thread_local NcclCalls calls;
+  return calls;
+}
+
+void NcclCalls::enter(std::string_view function, const NcclArguments& arguments) {
   if (function == "ncclGroupStart") {
     open_groups_++;
   } else if (function == "ncclGroupEnd") {
     open_groups_ = std::max(open_groups_ - 1, 0);
-  } else if (communicator) {
-    if (!is_collective(function) || (communicator_ && communicator_ != communicator)) is_mixed_ = true;
-    communicator_ = communicator;
+  } else if (arguments.bytes) {
+    if (!pending_) pending_ = new NcclLaunch;
+    pending_->operations.push_back({std::string(function), arguments});
   }
+  if (pending_) pending_->start_ns = now_ns();
 }
 
-std::optional<uint64_t> NcclCalls::leave() {
-  if (open_groups_ > 0) return std::nullopt;
-  std::optional<uint64_t> launched = is_mixed_ ? std::nullopt : communicator_;
-  *this = {};
-  return launched;
+std::optional<NcclLaunch> NcclCalls::leave() {
+  if (open_groups_ > 0 || !pending_) return std::nullopt;
+  std::unique_ptr<NcclLaunch> launched(std::exchange(pending_, nullptr));
+  return std::move(*launched);
+}
+
+uint64_t NcclCalls::note_graph_node() {
+  if (open_groups_ > 0 || !pending_) return 0;
+  if (!pending_->capture) pending_->capture = ++last_capture;
+  return pending_->capture;
 }
 
 }  // namespace cudaprof

@@ -28,7 +28,6 @@ constexpr int MOST_NESTED = 256;
 thread_local Pushed pushed[MOST_NESTED];
 thread_local int depth = 0;
 thread_local uint32_t thread_id = 0;
-thread_local NcclCalls nccl_calls;
 
 std::string text(const char* message) { return message ? message : ""; }
 
@@ -51,11 +50,11 @@ std::string text(const nvtxEventAttributes_t* event) {
 
 template <typename Character>
 Annotation annotation_of(nvtxDomainHandle_t, const Character* message) {
-  return {text(message), std::nullopt};
+  return {text(message), {}};
 }
 
 Annotation annotation_of(nvtxDomainHandle_t domain, const nvtxEventAttributes_t* event) {
-  Annotation annotation{text(event), std::nullopt};
+  Annotation annotation{text(event), {}};
   if (event && event->payloadType == NVTX_PAYLOAD_TYPE_EXT && event->reserved0 > 0) {
     auto* first = reinterpret_cast<const nvtxPayloadData_t*>(event->payload.ullValue);
     read_payloads(domain, {first, size_t(event->reserved0)}, annotation);
@@ -85,18 +84,32 @@ uint64_t open_in(nvtxDomainHandle_t domain, Message message) noexcept {
   guarded([&] {
     Annotation annotation = annotation_of(domain, message);
     std::string name = std::move(annotation.name).value_or("");
-    if (style == RangeStyle::PushPop && is_nccl_call(domain)) nccl_calls.enter(name, annotation.communicator);
+    if (style == RangeStyle::PushPop && is_nccl_call(domain)) {
+      NcclCalls::of_this_thread().enter(name, annotation.nccl);
+      Recording::current().ranges.note_communicator(annotation.nccl);
+    }
     id = Recording::current().ranges.open(name, text_of(domain), style, thread_id);
   });
   return id;
 }
 
-void close(nvtxDomainHandle_t domain, uint64_t id, Payloads payloads, std::optional<uint64_t> communicator) noexcept {
-  guarded([&] { Recording::current().ranges.close(id, annotation_of(domain, payloads).name, communicator); });
+// A call that makes a communicator tells of it only as it ends.
+void leave_nccl(const NcclArguments& arguments) {
+  Ranges& ranges = Recording::current().ranges;
+  ranges.note_communicator(arguments);
+  if (std::optional<NcclLaunch> launch = NcclCalls::of_this_thread().leave()) ranges.note_launch(*launch, thread_id);
+}
+
+void close(nvtxDomainHandle_t domain, uint64_t id, Payloads payloads, bool leaves_nccl) noexcept {
+  guarded([&] {
+    Annotation annotation = annotation_of(domain, payloads);
+    if (leaves_nccl) leave_nccl(annotation.nccl);
+    Recording::current().ranges.close(id, std::move(annotation.name));
+  });
 }
 
 void end_payload(nvtxDomainHandle_t domain, nvtxRangeId_t id, const nvtxPayloadData_t* first, size_t count) noexcept {
-  close(domain, id, {first, count}, std::nullopt);
+  close(domain, id, {first, count}, false);
 }
 
 template <typename Message>
@@ -115,7 +128,7 @@ int pop_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* first, size_
     uint64_t id = pushed[at].id;
     std::copy(pushed + at + 1, pushed + depth, pushed + at);
     depth--;
-    close(domain, id, {first, count}, is_nccl_call(domain) ? nccl_calls.leave() : std::nullopt);
+    close(domain, id, {first, count}, is_nccl_call(domain));
     return level_in(domain);
   }
   return -1;

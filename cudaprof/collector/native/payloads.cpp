@@ -20,7 +20,16 @@
 namespace cudaprof {
 namespace {
 
-constexpr std::string_view COMMUNICATOR_ENTRY = "NCCL communicator ID";
+using NcclArgument = std::optional<int64_t> NcclArguments::*;
+// By the names of their entries. cudaprof/readers/nsys/nccl.py reads the same ones from Nsight Systems' files.
+constexpr std::pair<std::string_view, NcclArgument> NCCL_ARGUMENTS[] = {
+    {"NCCL communicator ID", &NcclArguments::communicator},
+    {"Message size [bytes]", &NcclArguments::bytes},
+    {"Bytes", &NcclArguments::bytes},
+    {"Peer rank", &NcclArguments::peer},
+    {"No. of ranks", &NcclArguments::ranks},
+    {"No. of devices", &NcclArguments::ranks},
+    {"Rank", &NcclArguments::rank}};
 constexpr uint64_t OFFSET_FLAGS = FLAG(OFFSET_FROM_BASE) | FLAG(OFFSET_FROM_HERE);
 // The flag of a message is one value of a field of two bits.
 constexpr uint64_t PURPOSE_FLAGS = 3 << 10;
@@ -33,7 +42,12 @@ struct Room {
   size_t alignment = 1;
 };
 
-enum class Meaning { None, Name, Communicator };
+struct Meaning {
+  bool is_name = false;
+  NcclArgument argument = nullptr;
+
+  bool is_none() const { return !is_name && !argument; }
+};
 
 struct Entry {
   uint64_t flags, type, length, offset;
@@ -123,10 +137,12 @@ Room room_of(nvtxDomainHandle_t domain, const Entry& entry) {
 }
 
 Meaning meaning_of(const nvtxPayloadSchemaEntry_t& entry) {
-  if ((entry.flags & PURPOSE_FLAGS) == FLAG(EVENT_MESSAGE)) return Meaning::Name;
-  bool is_plain_number = entry.type == TYPE(UINT64) && !entry.flags;
-  if (is_plain_number && entry.name && entry.name == COMMUNICATOR_ENTRY) return Meaning::Communicator;
-  return Meaning::None;
+  if ((entry.flags & PURPOSE_FLAGS) == FLAG(EVENT_MESSAGE)) return {true, nullptr};
+  bool is_integer = entry.type == TYPE(UINT64) || entry.type == TYPE(SIZE) || entry.type == TYPE(INT);
+  if (!is_integer || entry.flags || !entry.name) return {};
+  for (auto [name, argument] : NCCL_ARGUMENTS)
+    if (name == entry.name) return {false, argument};
+  return {};
 }
 
 // The little-endian number in these bytes.
@@ -181,8 +197,8 @@ class PayloadReader {
     end_ = std::nullopt;
     if (!value) return;
     end_ = value->data() - payload_.data() + value->size();
-    if (entry.meaning == Meaning::Communicator) annotation.communicator = number_in(*value);
-    if (entry.meaning != Meaning::Name) return;
+    if (entry.meaning.argument) annotation.nccl.*entry.meaning.argument = number_in(*value);
+    if (!entry.meaning.is_name) return;
     if (std::optional<std::string> name = name_in(entry, *value)) annotation.name = std::move(name);
   }
 
@@ -262,7 +278,7 @@ uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_
     schema.room.alignment = std::max(schema.room.alignment, entry.room.alignment);
     schema.entries.push_back(entry);
   }
-  while (!schema.entries.empty() && schema.entries.back().meaning == Meaning::None) schema.entries.pop_back();
+  while (!schema.entries.empty() && schema.entries.back().meaning.is_none()) schema.entries.pop_back();
   return add_schema(domain, has(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) ? given.schemaId : 0, std::move(schema));
 }
 

@@ -6,13 +6,14 @@
 #include <optional>
 #include <string>
 
+#include "nccl_calls.h"
+
 namespace cudaprof {
 
 // What a call of NVTX says about its event.
 struct Annotation {
   std::optional<std::string> name;
-  // NCCL's hash of a communicator, which all of its ranks share.
-  std::optional<uint64_t> communicator;
+  NcclArguments nccl;
 };
 
 // The payloads that came with one call.

@@ -24,7 +24,7 @@ uint64_t Ranges::open(std::string_view name, std::string_view domain, format::Ra
   return id;
 }
 
-void Ranges::close(uint64_t id, std::optional<std::string> name, std::optional<uint64_t> communicator) {
+void Ranges::close(uint64_t id, std::optional<std::string> name) {
   int64_t end_ns = now_ns();
   std::unique_lock lock(mutex_);
   auto node = open_.extract(id);
@@ -33,11 +33,28 @@ void Ranges::close(uint64_t id, std::optional<std::string> name, std::optional<u
   range.record.end_ns = end_ns;
   if (name) range.name = std::move(*name);
   write(range);
-  if (communicator && range.written)
-    filling_.add(format::Kind::Collective,
-                 format::Collective{range.record.start_ns, end_ns, *communicator, range.record.thread});
   lock.unlock();
   if (range.holds_gate) gate_.leave_range();
+}
+
+void Ranges::note_launch(const NcclLaunch& launch, uint32_t thread) {
+  // A graph may be replayed within the selection, wherever it was captured.
+  if (!launch.capture && !gate_.covers(launch.start_ns)) return;
+  int64_t end_ns = now_ns();
+  std::lock_guard lock(mutex_);
+  for (const auto& [function, arguments] : launch.operations)
+    filling_.add(format::Kind::NcclOperation,
+                 format::NcclOperation{launch.start_ns, end_ns, launch.capture, spool_.name(filling_, function),
+                                       arguments.communicator.value_or(0), *arguments.bytes,
+                                       int32_t(arguments.peer.value_or(-1)), thread});
+}
+
+void Ranges::note_communicator(const NcclArguments& arguments) {
+  if (!arguments.communicator || !arguments.ranks) return;
+  std::lock_guard lock(mutex_);
+  filling_.add(format::Kind::NcclCommunicator,
+               format::NcclCommunicator{*arguments.communicator, int32_t(*arguments.ranks),
+                                        int32_t(arguments.rank.value_or(-1))});
 }
 
 void Ranges::note_deferred_events() {

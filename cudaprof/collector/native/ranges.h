@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "gate.h"
+#include "nccl_calls.h"
 
 namespace cudaprof {
 
@@ -12,8 +13,12 @@ class Ranges {
   Ranges(const Settings& settings, Spool& spool, Gate& gate) : settings_(settings), spool_(spool), gate_(gate) {}
 
   uint64_t open(std::string_view name, std::string_view domain, format::RangeStyle style, uint32_t thread);
-  // A `name` replaces the one that the range was opened with. A `communicator` is that of the kernels launched in it.
-  void close(uint64_t id, std::optional<std::string> name, std::optional<uint64_t> communicator);
+  // A `name` replaces the one that the range was opened with.
+  void close(uint64_t id, std::optional<std::string> name);
+  // A call of NCCL's that is just ending has launched these operations.
+  void note_launch(const NcclLaunch& launch, uint32_t thread);
+  // Does nothing unless the arguments tell the size of a communicator.
+  void note_communicator(const NcclArguments& arguments);
   // The program has submitted events with times of its own, which are not recorded.
   void note_deferred_events();
 

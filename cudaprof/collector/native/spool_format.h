@@ -40,6 +40,9 @@ enum class Kind : uint32_t {
   Cubin,
   StallSamples,
   InstructionCount,
+  NcclOperation,
+  NcclCommunicator,
+  ShapeCapture,
   COUNT
 };
 
@@ -177,11 +180,35 @@ struct Variant {
   int32_t static_shared_bytes;
 };
 
-// What this thread launched in this span were collectives of one NCCL communicator.
+// What this thread launched in this span were collectives of one NCCL communicator. It is no longer written.
 struct Collective {
   int64_t start_ns, end_ns;
   uint64_t communicator;
   uint32_t thread;
+};
+
+// A collective, a send or a receive that this thread launched in this span. Those of one group share their span.
+struct NcclOperation {
+  int64_t start_ns, end_ns;
+  uint64_t capture;      // Not 0 if the launch went into a graph.
+  uint64_t function;     // A name, such as ncclAllReduce.
+  int64_t communicator;  // 0 if this NCCL does not tell it.
+  int64_t bytes;
+  int32_t peer;  // -1 but for a send or a receive.
+  uint32_t thread;
+};
+
+// A communicator was made or destroyed. It is written outside the selection too.
+struct NcclCommunicator {
+  int64_t communicator;
+  int32_t ranks;
+  int32_t rank;  // -1 if the process made all the ranks at once.
+};
+
+// The kernels of this shape are replays of the operations with this `capture`.
+struct ShapeCapture {
+  uint64_t shape;
+  uint64_t capture;
 };
 
 // A function of a module that was loaded. Most never run, so the text of its name is written only if it does.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "guarded.h"
+#include "nccl_calls.h"
 #include "own_cost.h"
 
 namespace cudaprof {
@@ -94,12 +95,20 @@ void Stacks::note_graph_node(uint64_t node) {
   uint64_t stack = own_stack().read();
   std::lock_guard lock(nodes_mutex_);
   node_stacks_.put(mix(0, node), stack);
+  set_capture(node, NcclCalls::of_this_thread().note_graph_node());
+}
+
+// Most nodes are not NCCL's, and take no room unless their id was used before.
+void Stacks::set_capture(uint64_t node, uint64_t capture) {
+  if (capture || node_captures_.find(mix(0, node))) node_captures_.put(mix(0, node), capture);
 }
 
 void Stacks::note_cloned_node(uint64_t node, uint64_t original) {
   std::lock_guard lock(nodes_mutex_);
   const uint64_t* stack = node_stacks_.find(mix(0, original));
   node_stacks_.put(mix(0, node), stack ? uint64_t(*stack) : 0);
+  const uint64_t* capture = node_captures_.find(mix(0, original));
+  set_capture(node, capture ? *capture : 0);
 }
 
 void Stacks::note_updated_graph(uint32_t graph) {
@@ -118,6 +127,12 @@ uint64_t Stacks::stack_of_node(uint32_t graph, uint64_t node) {
   if (updated_graphs_.find(mix(0, graph))) return 0;
   const uint64_t* stack = node_stacks_.find(mix(0, node));
   return stack && *stack && !launching_stacks_.find(*stack) ? *stack : 0;
+}
+
+uint64_t Stacks::capture_of_node(uint32_t graph, uint64_t node) {
+  std::lock_guard lock(nodes_mutex_);
+  const uint64_t* capture = node_captures_.find(mix(0, node));
+  return capture && !updated_graphs_.find(mix(0, graph)) ? *capture : 0;
 }
 
 NoContext Stacks::on_start(const RecordFunction& call) noexcept {

@@ -28,6 +28,8 @@ class Stacks {
   void note_updated_graph(uint32_t graph);
   // Returns 0 if that is not known, or if the work goes by its launch.
   uint64_t stack_of_node(uint32_t graph, uint64_t node);
+  // Returns the `capture` of the NCCL launch that made the node, or 0.
+  uint64_t capture_of_node(uint32_t graph, uint64_t node);
 
   // To be called every `HostSampler::TICK_NS`, from a thread of its own.
   void tick();
@@ -42,6 +44,7 @@ class Stacks {
   void watch_torch();
   void switch_arguments();
   void note_cost();
+  void set_capture(uint64_t node, uint64_t capture);
   void sample_host();
   static NoContext on_start(const RecordFunction& call) noexcept;
   static NoContext on_arguments(const RecordFunction& call) noexcept;
@@ -73,6 +76,7 @@ class Stacks {
 
   std::mutex nodes_mutex_;
   FixedMap<uint64_t, 1 << 19> node_stacks_;
+  FixedMap<uint64_t, 1 << 18> node_captures_;
   FixedMap<bool, 1 << 12> launching_stacks_;
   FixedMap<bool, 1 << 14> updated_graphs_;
 };

@@ -107,9 +107,12 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
   shape.id = hash({reinterpret_cast<const char*>(&shape), sizeof shape});
   uint64_t stack = stack_of_node(kernel.graphId, kernel.graphNodeId);
   if (stack) shape.id = mix(shape.id, stack);
+  uint64_t capture = kernel.graphNodeId && stacks_ ? stacks_->capture_of_node(kernel.graphId, kernel.graphNodeId) : 0;
+  if (capture) shape.id = mix(shape.id, capture);
   if (spool_.first_sight(shape.id)) {
     batch_.add(Kind::Shape, shape);
     if (stack) batch_.add(Kind::ShapeStack, format::ShapeStack{shape.id, stack});
+    if (capture) batch_.add(Kind::ShapeCapture, format::ShapeCapture{shape.id, capture});
   }
   batch_.add(Kind::Kernel, format::Kernel{from_cupti_ns(kernel.start), from_cupti_ns(kernel.end), shape.id,
                                           kernel.correlationId, kernel.streamId});

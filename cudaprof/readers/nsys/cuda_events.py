@@ -55,6 +55,10 @@ def _calls(calls: Columns, process: ExportedProcess) -> Columns:
 
     calls["name_id"] = translate(calls.pop("name"), name_id)
     calls["thread"] = calls.pop("global_id") & ID_MASK
+    if process.nccl:
+        process.nccl.launches.add_calls(
+            calls["thread"], calls["start_ns"].fill_null(0).to_numpy(), calls["correlation"]
+        )
     # Within an operator, a native stack is all PyTorch's own, so the operators count before it.
     stack_ids = []
     if process.launches:
@@ -88,7 +92,11 @@ def _kernels(kernels: Columns, process: ExportedProcess) -> Columns:
         return process.writer.kernel_name(symbol or demangled or UNNAMED, demangled)
 
     kernels["name_id"] = translate(demangled_ids << _HALF_BITS | symbol_ids, name_id)
-    return _work(kernels, process)
+    nodes = kernels["graph_node"]
+    kernels = _work(kernels, process)
+    if process.nccl:
+        kernels |= process.nccl.add_kernels(kernels, nodes)
+    return kernels
 
 
 def _graphs(graphs: Columns, process: ExportedProcess) -> Columns:

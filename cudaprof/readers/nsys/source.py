@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cudaprof.readers.input.sqlite_file import ALL_ROWS, Strings, Wanted
 from cudaprof.readers.lookup import Columns
 from cudaprof.readers.nsys.call_chains import CallChains
+from cudaprof.readers.nsys.nccl import ExportedNccl
 from cudaprof.readers.scopes.launches import ScopedLaunches
 from cudaprof.readers.scopes.nvtx import EmittedOperators
 from cudaprof.trace.writer import ProcessWriter
@@ -28,6 +29,7 @@ class ExportedProcess:
     # The operators of PyTorch among its ranges. Once all ranges are read, they give `launches` if there are any.
     operators: EmittedOperators = field(default_factory=EmittedOperators)
     launches: ScopedLaunches | None = None
+    nccl: ExportedNccl | None = None
 
 
 # Turns a batch of one process's rows, as `Source.columns` selected them, into the columns of our table.

@@ -22,6 +22,7 @@ from cudaprof.readers.nsys.devices import nsys_devices
 from cudaprof.readers.nsys.diagnostics import warn_of_gaps
 from cudaprof.readers.nsys.ids import ID_BITS, ID_MASK, OWNER_OF_PROCESS, OWNER_OF_THREAD
 from cudaprof.readers.nsys.memory import memory_blocks, owners_with_memory
+from cudaprof.readers.nsys.nccl import exported_nccl
 from cudaprof.readers.nsys.nvtx_events import RANGE_SOURCE, domains_by_owner
 from cudaprof.readers.nsys.source import Convert, ExportedProcess, Source
 from cudaprof.readers.nsys.threads import thread_names_by_owner
@@ -76,7 +77,8 @@ class _Export:
     def _store_cuda(self) -> None:
         """Stores the ranges, then the calls that lie in them, and then the work that those have launched."""
         self._store_source(RANGE_SOURCE)
-        for process in self._processes.values():
+        for owner, process in self._processes.items():
+            process.nccl = exported_nccl(self._file, owner, process.domains, self._string)
             if scopes := process.operators.take_scopes():
                 process.launches = ScopedLaunches(scopes, process.writer)
         self._store_source(CHAINED_CALL_SOURCE if self._chains else CALL_SOURCE)
@@ -86,6 +88,10 @@ class _Export:
             if process.launches:
                 process.launches.store_operator_calls(process.operators.arguments_by_number())
                 process.launches = None  # This frees the scopes.
+            if process.nccl:
+                for columns in process.nccl.launches.rows():
+                    process.writer.add("collectives", columns)
+                process.nccl = None
 
     def _store_memory(self) -> None:
         for owner in owners_with_memory(self._file):

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
 from cudaprof.readers.input.chrome_events import Event, listed_arguments
 from cudaprof.readers.input.numbers import INT32_LIMIT
 from cudaprof.readers.lookup import Columns, by_axis
-from cudaprof.trace.ids import hash64
+from cudaprof.readers.pytorch.collectives import NOTE, NOTE_COLUMN, CollectiveArguments, note_of
 
 Int32 = Annotated[int, Meta(ge=-INT32_LIMIT, lt=INT32_LIMIT)]
 _MOST_QUOTED_CHARACTERS = 80
 _AXES = pa.array(range(3), pa.int32())
 
 
-class _Arguments(Struct, gc=False):
+class _Arguments(CollectiveArguments, gc=False):
     device: Int32 | None = None
     context: int | None = None
     stream: int | None = None
@@ -33,9 +33,6 @@ class _Arguments(Struct, gc=False):
     shared_bytes: Int32 | None = field(default=None, name="shared memory")
     grid: tuple[Int32, Int32, Int32] | None = None
     block: tuple[Int32, Int32, Int32] | None = None
-    collective: Any = field(default=None, name="Collective name")
-    group_name: Any = field(default=None, name="Process Group Name")
-    group_ranks: Any = field(default=None, name="Process Group Ranks")
 
 
 _DECODER = msgspec.json.Decoder(list[_Arguments], strict=False)
@@ -65,6 +62,8 @@ def argument_columns(table: str, events: Sequence[Event]) -> Columns:
         sizes = pa.array(list(map(attrgetter(extent), arguments)), pa.list_(pa.int32()))
         columns |= by_axis(extent, (pc.list_element(sizes, axis) for axis in _AXES))
     columns["communicator"] = pa.array(list(map(_communicator, events, arguments)), pa.int64())
+    if any(map(attrgetter("collective"), arguments)):
+        columns[NOTE_COLUMN] = pa.array(list(map(note_of, map(attrgetter("name"), events), arguments)), NOTE)
     return columns
 
 
@@ -93,4 +92,4 @@ def _communicator(kernel: Event, arguments: _Arguments) -> int | None:
     # A SendRecv kernel is a send or a receive too, except where NCCL runs an all-to-all with it.
     if "SendRecv" in kernel.name and not collective.startswith("alltoall"):
         return None
-    return hash64(f"{arguments.group_name} {arguments.group_ranks}")
+    return arguments.group

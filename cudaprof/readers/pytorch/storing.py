@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from cudaprof.readers.destination import Destination
 from cudaprof.readers.input.chrome_events import id_number
 from cudaprof.readers.lookup import Columns, columns_of, translate
+from cudaprof.readers.pytorch.collectives import NOTE_COLUMN, collective_columns
 from cudaprof.readers.pytorch.events import MEMORY, ProcessEvents, counted_device
 from cudaprof.readers.pytorch.memory import store_memory
 from cudaprof.readers.pytorch.operators import arguments_of
@@ -138,6 +139,9 @@ class ProcessStoring:
                 columns["direction"] = self._part_of_names(names, "direction", DIRECTIONS)
             if launches:
                 columns["operator_id"] = launches.operator_ids(columns["correlation"])
+            if NOTE_COLUMN in columns:
+                notes = columns.pop(NOTE_COLUMN)
+                self._writer.add("collectives", collective_columns(columns, notes, self._writer.rank))
             self._writer.add(table, columns)
 
     def _store_ranges(self, ranges: pa.Table | None, style: str, id_of_name: Callable[[str], int]) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from cudaprof.readers.lookup import Columns, null_if_zero, translate
 from cudaprof.readers.scopes.nvtx import may_be_emitted, name_ids, split_texts
 from cudaprof.readers.spool.barriers import barriers_of_shapes
-from cudaprof.readers.spool.collectives import Communicators
+from cudaprof.readers.spool.collectives import SpoolCollectives
 from cudaprof.readers.spool.event_stacks import CallStacks, CapturedStacks
 from cudaprof.readers.spool.nodes import NO_STACK, NodeStacks
 from cudaprof.readers.spool.operator_calls import argument_columns
@@ -48,7 +48,7 @@ class SpoolEvents:
         self._spool = spool
         self._writer = writer
         self._zero_ns = zero_ns
-        self._communicators = Communicators(spool)
+        self._collectives = SpoolCollectives(spool)
         self._stacks = stacks
         self._call_stacks = CallStacks(spool, stacks)
         self._captured_stacks = CapturedStacks(spool, stacks, self._call_stacks)
@@ -56,10 +56,12 @@ class SpoolEvents:
     def all(self) -> Iterator[tuple[str, Columns]]:
         """Gives each batch with the name of its table. API calls come first, as the writer needs."""
         for calls in self._spool.batches(RecordKind.CALL):
-            self._communicators.add_calls(calls)
+            self._collectives.add_calls(calls)
             yield "api_calls", self._call_columns(calls) | self._call_stacks.columns_of(calls)
         for columns in self._kernels():
             yield "kernels", columns
+        for columns in self._collectives.rows():
+            yield "collectives", columns
         for copies in self._spool.batches(RecordKind.MEMCOPY):
             yield "memcopies", self._copy_columns(copies)
         for memsets in self._spool.batches(RecordKind.MEMSET):
@@ -110,7 +112,7 @@ class SpoolEvents:
             columns["stream"] = kernels["stream"]
             columns["correlation"] = null_if_zero(kernels["correlation"])
             columns |= self._captured_stacks.columns_of_kernels(kernels, columns["graph"])
-            yield columns | self._communicators.columns_of(kernels)
+            yield columns | self._collectives.add_kernels(kernels, columns)
 
     def _shape_columns(self, shapes: Records) -> dict[str, pa.Array]:
         columns = {key: pa.array(shapes[key]) for key in ("device", "context", "registers", *SHAPE_SIZES)}

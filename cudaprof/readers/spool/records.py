@@ -38,7 +38,7 @@ class RecordKind(IntEnum):
     COUNTED = 9  # A launch whose counters were read.
     COUNTER = 10
     VARIANT = 11  # The registers and shared memory of a counted launch.
-    COLLECTIVE = 12  # A span in which a thread launched NCCL's work for one communicator.
+    COLLECTIVE = 12  # Older spools have this in place of NCCL_OPERATION.
     FUNCTION = 13  # A function of a module that was loaded.
     NODE = 14  # A frame and its parent. A stack is the id of its innermost node.
     CALL_STACK = 15
@@ -56,6 +56,9 @@ class RecordKind(IntEnum):
     CUBIN = 27  # The bytes of a module, kept as a text is.
     STALL_SAMPLES = 28
     INSTRUCTION_COUNT = 29
+    NCCL_OPERATION = 30
+    NCCL_COMMUNICATOR = 31
+    SHAPE_CAPTURE = 32  # The launch of NCCL's that the kernel node of a graph replays.
 
 
 class NodeKind(IntEnum):
@@ -132,6 +135,11 @@ _LAYOUTS = {
     RecordKind.GPU_METRIC: _record(time_ns="i8", name="u8", value="f4", device="u1"),
     RecordKind.STALL_SAMPLES: _INSTRUCTION,
     RecordKind.INSTRUCTION_COUNT: _INSTRUCTION,
+    RecordKind.NCCL_OPERATION: _record(
+        **_TIMES, capture="u8", function="u8", communicator="i8", bytes="i8", peer="i4", thread="u4"
+    ),
+    RecordKind.NCCL_COMMUNICATOR: _record(communicator="i8", ranks="i4", rank="i4"),
+    RecordKind.SHAPE_CAPTURE: _record(shape="u8", capture="u8"),
 }
 
 

@@ -1,0 +1,1 @@
+"""What NCCL launched, for the sources that have its NVTX ranges."""
