@@ -1,10 +1,8 @@
-"""For two ranks: each kind of collective with a size of its own, and then steps in which rank 1 is late.
+"""For two ranks: each kind of collective with a size of its own, and then steps in which rank 1 is late."""
 
-An argument names a folder, into which each rank then writes a trace of torch.profiler.
-"""
-
+import argparse
 import contextlib
-import sys
+import os
 import time
 
 import torch
@@ -12,7 +10,6 @@ import torch.distributed as group
 
 STEPS = 20
 SMALL_IN_STEP = 8
-DELAY_S = 0.04
 
 
 def floats(size_bytes):
@@ -52,24 +49,31 @@ def replay_graph():
     graph.reset()
 
 
-def train(rank):
+def train(rank, delay_s):
     weights, gradients, norm = torch.ones(1024, 1024, device="cuda"), floats(1 << 21), floats(8)
     for _ in range(STEPS):
         weights @ weights
         if rank == 1:
-            time.sleep(DELAY_S)
+            time.sleep(delay_s)
         group.all_reduce(gradients)
         for _ in range(SMALL_IN_STEP):
             group.all_reduce(norm)
         torch.cuda.synchronize()
 
 
-group.init_process_group("nccl", device_id=torch.device("cuda:0"))
-own_rank = group.get_rank()
-with torch.profiler.profile(with_stack=True) if sys.argv[1:] else contextlib.nullcontext() as profile:
+parser = argparse.ArgumentParser()
+parser.add_argument("store", help="a new file, through which the ranks find each other")
+parser.add_argument("--delay", type=float, default=0.04, help="the seconds that rank 1 sleeps in each step")
+parser.add_argument("--traces", help="a folder, into which each rank writes a trace of torch.profiler")
+options = parser.parse_args()
+
+own_rank = int(os.environ["RANK"])
+gpu = torch.device("cuda:0")
+group.init_process_group("nccl", f"file://{options.store}", rank=own_rank, world_size=2, device_id=gpu)
+with torch.profiler.profile(with_stack=True) if options.traces else contextlib.nullcontext() as profile:
     each_kind(own_rank)
     replay_graph()
-    train(own_rank)
+    train(own_rank, options.delay)
 if profile:
-    profile.export_chrome_trace(f"{sys.argv[1]}/rank{own_rank}.json.gz")
+    profile.export_chrome_trace(f"{options.traces}/rank{own_rank}.json.gz")
 group.destroy_process_group()
