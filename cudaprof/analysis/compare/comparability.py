@@ -21,6 +21,18 @@ _LEAST_SHARED_WITH_ONE_RANGE = 0.1
 _CUT_NAME_LENGTH = 15
 
 
+@dataclass(frozen=True)
+class Extra:
+    """Something that a recording may go without. It can lengthen a step that the host bounds by `most_percent`."""
+
+    need: Need
+    name: str
+    most_percent: int
+
+
+_EXTRAS = (Extra(Need.STACKS, "stacks", most_percent=20), Extra(Need.MEMORY, "memory", most_percent=10))
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """One of the two sessions in a comparison. A field that is not known is None.
@@ -132,12 +144,16 @@ def _are_same_name(first: str, second: str) -> bool:
     return first == second or first == second[:_CUT_NAME_LENGTH] or second == first[:_CUT_NAME_LENGTH]
 
 
-def only_side_with_stacks(base: Side, new: Side) -> Side | None:
-    """Returns the side that has stacks, if one tool recorded both and the other side has none."""
-    with_stacks = [side for side in (base, new) if Need.STACKS in side.offers]
-    if len(with_stacks) == 1 and base.collector == new.collector:
-        return with_stacks[0]
-    return None
+def extras_of(side: Side, other: Side) -> list[Extra]:
+    """Returns what slows the host on this side alone, if one tool recorded both."""
+    if side.collector != other.collector:
+        return []
+    return [extra for extra in _EXTRAS if extra.need in side.offers - other.offers]
+
+
+def recorded_with(side: Side, extras: Sequence[Extra]) -> str:
+    """Words the extras, as in "new was recorded with stacks and memory"."""
+    return f"{side.name} was recorded with {' and '.join(extra.name for extra in extras)}"
 
 
 def differences(base: Side, new: Side) -> Iterator[str]:
@@ -150,8 +166,9 @@ def differences(base: Side, new: Side) -> Iterator[str]:
     for what, (before, after) in facts.items():
         if before and after and not _are_same_name(before, after):
             yield f"The {what} differ: {before} and {after}. The change may come from that."
-    if with_stacks := only_side_with_stacks(base, new):
-        yield f"Only {with_stacks.name} was recorded with stacks, which slows the host. The change may come from that."
+    for side, other in ((base, new), (new, base)):
+        if extras := extras_of(side, other):
+            yield f"Only {recorded_with(side, extras)}, which slows the host. The change may come from that."
     if base.selection != new.selection:
         yield f"Different parts were recorded: {base.selection or 'everything'} and {new.selection or 'everything'}."
     for side in (base, new):

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from cudaprof.analysis.compare.basis import may_lack_work
-from cudaprof.analysis.compare.comparability import only_side_with_stacks
+from cudaprof.analysis.compare.comparability import extras_of, recorded_with
 from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.measurement import Scope
@@ -16,15 +16,13 @@ from cudaprof.results.units import duration
 _MUCH = 0.1
 # A copy or a host time that occurs only once can differ by this factor by chance.
 _BEYOND_CHANCE = 2
-# Recording stacks can lengthen a step that the host bounds by up to about this much.
-_STACKS_PERCENT = 20
 
 
 def doubt_of(comparison: Comparison) -> str:
     """Says why the verdict on the steady state may not be true of the program, if there is such a reason."""
     if comparison.metric is not Metric.ELAPSED or comparison.verdict is Verdict.INCONCLUSIVE:
         return ""
-    doubt = _other_number_of_steps(comparison) or _cost_of_stacks(comparison)
+    doubt = _other_number_of_steps(comparison) or _cost_of_recording(comparison)
     if doubt:
         return doubt
     if comparison.verdict is Verdict.SLOWER:
@@ -68,18 +66,20 @@ def _other_number_of_steps(comparison: Comparison) -> str:
     )
 
 
-def _cost_of_stacks(comparison: Comparison) -> str:
-    """Words a doubt if the slower side alone has stacks, and recording them could explain the change."""
+def _cost_of_recording(comparison: Comparison) -> str:
+    """Words a doubt if the slower side alone has stacks or memory, and recording them could explain the change."""
     verdict = comparison.verdict
-    slower_side = {Verdict.SLOWER: comparison.new, Verdict.FASTER: comparison.base}.get(verdict)
-    if slower_side is None or slower_side is not only_side_with_stacks(comparison.base, comparison.new):
+    if verdict is Verdict.SAME or comparison.kernels.change.verdict is verdict:
         return ""
+    slower_side = comparison.new if verdict is Verdict.SLOWER else comparison.base
+    faster_side = comparison.base if verdict is Verdict.SLOWER else comparison.new
+    extras = extras_of(slower_side, faster_side)
     change_percent = comparison.judged.percent or 0
-    if comparison.kernels.change.verdict is verdict or abs(change_percent) > _STACKS_PERCENT:
+    if not extras or abs(change_percent) > sum(extra.most_percent for extra in extras):
         return ""
     return (
-        f"The time changed by {change_percent:+z.1f}% outside the kernels, but only {slower_side.name} was recorded"
-        " with stacks, which may cost that much. Record both alike, or use --metric kernels."
+        f"The time changed by {change_percent:+z.1f}% outside the kernels, but only"
+        f" {recorded_with(slower_side, extras)}, which may cost that much. Record both alike, or use --metric kernels."
     )
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from lined import LinedProgram, in_steps
 from traces import loop, records, trace_of, user_line
@@ -12,6 +14,7 @@ from cudaprof.reports.comparison import comparison_html, comparison_json, compar
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter
+from cudaprof.trace.needs import Need
 
 
 def lines(*texts, file="/a/train.py", first=1, function="main"):
@@ -103,6 +106,15 @@ def test_stacks_on_one_side_spoil_only_a_verdict_that_their_cost_could_explain(i
     assert ("with stacks" in comparison.obstacle) == (verdict == "inconclusive")
     assert "Only full was recorded with stacks" in comparison.warnings[0]
     assert not len(comparison.tables.lines)
+
+
+@pytest.mark.parametrize(("idle_us", "verdict"), [(0, "same"), (70, "inconclusive"), (150, "slower")])
+def test_so_does_memory_on_one_side(idle_us, verdict):
+    lean = measured("lean", with_idle_time(0, gemm=1000))
+    full = measured("full", with_idle_time(idle_us, gemm=1000))
+    comparison = compare(lean, replace(full, offers=full.offers | {Need.MEMORY}), Criteria())
+    assert comparison.verdict == verdict
+    assert "Only full was recorded with memory" in comparison.warnings[0]
 
 
 def sleeping(host_us, line=9, gemm_us=1000, is_sampled=True, count=20):
