@@ -50,7 +50,8 @@ class Memory:
     def table(self, by: str = "line", *, at_ns: int | None = None) -> pa.Table:
         """Returns what is live at the peak, or at `at_ns`, by line, module, operator or category."""
         grouping = choice(MemoryGrouping, by, "grouping")
-        return holdings_table(self._holdings(at_ns), grouping, self._overview.growth).arrow()
+        growth = self._overview.growth if at_ns is None else None
+        return holdings_table(self._holdings(at_ns), grouping, growth).arrow()
 
     def flame(self, *, at_ns: int | None = None, libraries: bool = False) -> pa.Table:
         """Returns the same as a flame graph's tree, each row followed by its children."""
@@ -70,4 +71,5 @@ class Memory:
     def _holdings(self, at_ns: int | None) -> Holdings:
         if at_ns is None:
             return self._overview.peak
-        return holdings_at(self._trace, self._overview.heap, checked_moment(self._trace, f"{at_ns}ns"), Progress())
+        heap = self._overview.heap
+        return holdings_at(self._trace, heap, checked_moment(self._trace, heap, f"{at_ns}ns", Progress()), Progress())

@@ -10,9 +10,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.trace.filter import Filter
 
 if TYPE_CHECKING:
-    from cudaprof.analysis.memory.holdings import Holdings
-    from cudaprof.analysis.memory.overview import MemoryOverview
-    from cudaprof.results.table import Rows, Table
+    from cudaprof.results.table import Table
 
 
 def memory(
@@ -52,12 +50,14 @@ def memory(
         trace = opened.trace
         heap = main_heap(trace, progress, pinned=pinned)
         overview = memory_overview(trace, heap, step_range and terminal.valid_text(step_range), progress)
-        holdings = overview.peak if at is None else holdings_at(trace, heap, checked_moment(trace, at), progress)
+        holdings = overview.peak
+        if at is not None:
+            holdings = holdings_at(trace, heap, checked_moment(trace, heap, at, progress), progress)
         usage = usage_at(trace, heap, holdings.time_ns, progress)
     if flame:
         table: Table = holdings_tree(holdings, with_libraries=libraries)
     else:
-        table = holdings_table(holdings, by or MemoryGrouping.LINE, overview.growth)
+        table = holdings_table(holdings, by or MemoryGrouping.LINE, overview.growth if at is None else None)
     if limit is None and format is Format.TABLE:
         limit = report.TREE_ROWS_FOR_READING if flame else report.ROWS_FOR_READING
     rows = report.largest_rows(table, limit)
@@ -69,23 +69,15 @@ def memory(
         terminal.print_json(report.memory_json(overview, has_times) | rest)
     elif format is Format.CSV:
         write_csv(table.batches(rows), sys.stdout.buffer)
-    elif at is None:
-        _print_text(report.overview_text(overview, has_times, width), table, rows, overview, holdings)
     else:
-        _print_text(report.moment_text(holdings, usage, width), table, rows, overview, holdings)
+        if at is None:
+            heading = report.overview_text(overview, has_times, width)
+        else:
+            heading = report.moment_text(holdings, usage, width)
+        sections = [heading, report.holdings_text(table, rows, width) if len(rows) else ""]
+        if overview.out_of_memory and at is None:
+            sections.append(report.out_of_memory_text(overview.out_of_memory, width, shown=holdings))
+        sections.append(report.heaps_text(overview))
+        print("\n\n".join(filter(None, sections)))
     sys.stdout.flush()
     terminal.warn(opened.problems)
-
-
-def _print_text(heading: str, table: "Table", rows: "Rows", overview: "MemoryOverview", shown: "Holdings") -> None:
-    from cudaprof.reports.memory import heaps_text, holdings_text, out_of_memory_text
-
-    width = terminal.width_of(sys.stdout)
-    sections = [heading]
-    if len(rows):
-        sections.append(holdings_text(table, rows, width))
-    if error := overview.out_of_memory:
-        is_shown_already = error.holdings.parts == shown.parts
-        sections.append(out_of_memory_text(error, width, with_holders=not is_shown_already))
-    sections.append(heaps_text(overview))
-    print("\n\n".join(filter(None, sections)))

@@ -1,19 +1,28 @@
 """What `memory` prints, and what `record` says of memory. A *heap* is what one process holds on one device."""
 
 import textwrap
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from cudaprof.analysis.memory.groupings import MemoryGrouping
+from cudaprof.analysis.memory.growth import LEAST_BYTES_PER_STEP
 from cudaprof.analysis.memory.heaps import Heap, heaps_of
 from cudaprof.analysis.memory.holdings import Holdings
-from cudaprof.analysis.memory.out_of_memory import OutOfMemory, out_of_memory
+from cudaprof.analysis.memory.out_of_memory import Cause, OutOfMemory, out_of_memory
 from cudaprof.analysis.memory.overview import MemoryOverview, main_heap
 from cudaprof.analysis.memory.tables import holdings_table
 from cudaprof.analysis.memory.usage import Usage, usage_at
-from cudaprof.analysis.memory.wording import categories_text, growth_text, request_text, state_text, usage_text
+from cudaprof.analysis.memory.wording import (
+    categories_text,
+    growth_text,
+    operators_text,
+    request_text,
+    state_parts,
+    usage_text,
+)
 from cudaprof.reports.code import tree_label
 from cudaprof.reports.document import Cell, Grid
 from cudaprof.reports.steps import paragraph
@@ -30,6 +39,8 @@ from cudaprof.trace.trace import Trace
 ROWS_FOR_READING = 15
 TREE_ROWS_FOR_READING = 50
 _MOST_HOLDERS = 5
+# Two moments are alike if their lines differ by no more than this share of all bytes.
+_ALIKE_SHARE = 0.1
 # PyTorch pins a few bytes for every `.item()`.
 _LEAST_LISTED_BYTES = 1 << 20
 _WIDEST_PARAGRAPH = 110
@@ -57,7 +68,6 @@ def memory_json(overview: MemoryOverview, has_times: bool) -> dict[str, Any]:
         "pools": list(heap.pools),
         "usage": asdict(overview.usage),
         "inferred_categories": _categories_json(overview.peak),
-        "growth_bytes_per_step": growth.bytes_per_step if growth else None,
         "runs_out_in_step": overview.running_out.step if overview.running_out else None,
         "sites": holdings_table(overview.peak, MemoryGrouping.LINE, growth).records(),
         "out_of_memory": _error_json(overview.out_of_memory, has_times) if overview.out_of_memory else None,
@@ -73,6 +83,7 @@ def _heap_json(heap: Heap, overview: MemoryOverview) -> dict[str, Any]:
         "rank": heap.rank,
         "device": heap.device,
         "pinned": heap.is_pinned,
+        "growth_bytes_per_step": overview.bytes_per_step[heap],
     }
 
 
@@ -119,6 +130,7 @@ def overview_text(overview: MemoryOverview, has_times: bool, width: int | None) 
         heap.pool_note,
         categories_text(overview.peak),
         _growth_text(overview),
+        _other_leak_text(overview),
     ]
     return _wrapped(lines, width)
 
@@ -135,9 +147,20 @@ def _growth_text(overview: MemoryOverview) -> str:
     if not growth:
         return "Too few steps were found to tell whether it grows."
     if not growth.bytes_per_step:
-        return "Nothing keeps growing from step to step."
+        return "Nothing in it keeps growing from step to step."
     text = growth_text(growth, overview.running_out)
-    return text if growth.is_leak else f"{text} That is too little to matter."
+    if not growth.is_leak:
+        return f"{text} That is too little to matter."
+    return f"{text} {operators_text(overview.heap, growth)}"
+
+
+def _other_leak_text(overview: MemoryOverview) -> str:
+    """Points to the other heap that grows fastest, or is empty if none leaks."""
+    rates = {heap: rate or 0 for heap, rate in overview.bytes_per_step.items() if heap is not overview.heap}
+    fastest = max(rates, key=rates.__getitem__, default=None)
+    if not fastest or rates[fastest] < LEAST_BYTES_PER_STEP:
+        return ""
+    return f"Elsewhere, {fastest.title} grows by {size(rates[fastest])} a step."
 
 
 def _wrapped(lines: list[str], width: int | None) -> str:
@@ -190,31 +213,51 @@ def heaps_text(overview: MemoryOverview) -> str:
     return grid_text(Grid(("Peak", "Of (choose with --device, --process or --pinned)"), rows, numbers=(0,)))
 
 
-def out_of_memory_text(error: OutOfMemory, width: int | None, with_holders: bool = True) -> str:
-    """Says what was asked for, where, what held the memory, and the likeliest remedy."""
-    holdings = error.holdings
-    lines = [_wrapped([f"Out of memory on {holdings.heap.title}. {request_text(error)}"], width)]
+def _error_heading(error: OutOfMemory, width: int | None) -> str:
+    """Says what was asked for, and where."""
+    lines = [_wrapped([f"Out of memory on {error.holdings.heap.title}. {request_text(error)}"], width)]
     if error.asker.text:
         lines.append(cut_lines(f"{_INDENT}> {one_line(error.asker.text)}", width))
-    sentences = [state_text(error)]
-    if with_holders:
-        sentences += [holdings.heap.pool_note, categories_text(holdings)]
-    lines.append(paragraph(" ".join(filter(None, sentences)), width))
-    if with_holders and any(line.is_users for line in holdings.by_line):
-        table = holdings_table(holdings, MemoryGrouping.LINE)
-        holders = grid_text(holdings_grid(table, table.rows()[:_MOST_HOLDERS]))
-        lines.append(cut_lines(textwrap.indent(holders, _INDENT), width))
-    lines.append(paragraph(f"Remedy: {error.remedy}", width))
     return "\n".join(lines)
 
 
-def closing_memory_text(trace: Trace, width: int, progress: Progress) -> str:
+def out_of_memory_text(error: OutOfMemory, width: int | None, shown: Holdings | None = None) -> str:
+    """Says what was asked for, what held the memory unless that is much as `shown`, and the likeliest remedy."""
+    holdings = error.holdings
+    parts = state_parts(error)
+    size_width = max(len(size(part)) for part in parts.values())
+    state = "\n".join(f"{_INDENT}{size(part):>{size_width}}  {words}" for words, part in parts.items())
+    sections = [_error_heading(error, width), state]
+    if not (shown and _are_alike(holdings, shown)):
+        sections.append(_holders_text(holdings, width))
+    sections.append(paragraph(f"Remedy: {error.remedy}", width))
+    return "\n\n".join(filter(None, sections))
+
+
+def _are_alike(first: Holdings, second: Holdings) -> bool:
+    """Tells whether each line holds about as much at both moments."""
+    differences = Counter({line.name: line.bytes for line in first.by_line})
+    differences.subtract({line.name: line.bytes for line in second.by_line})
+    return sum(map(abs, differences.values())) <= _ALIKE_SHARE * first.bytes
+
+
+def _holders_text(holdings: Holdings, width: int | None) -> str:
+    lines = [paragraph(holdings.heap.pool_note or categories_text(holdings), width)]
+    if any(line.is_users for line in holdings.by_line):
+        table = holdings_table(holdings, MemoryGrouping.LINE)
+        holders = grid_text(holdings_grid(table, table.rows()[:_MOST_HOLDERS]))
+        lines.append(cut_lines(textwrap.indent(holders, _INDENT), width))
+    return "\n".join(filter(None, lines))
+
+
+def closing_memory_text(trace: Trace, width: int | None, progress: Progress) -> str:
     """Returns what `record` says last: the peak of memory, and why it ran out. It is empty without allocations."""
     if Need.MEMORY not in trace.offers or not heaps_of(trace, progress):
         return ""
     heap = main_heap(trace, progress)
-    time_ns, peak_bytes = heap.peak(None)
+    time_ns, peak_bytes = heap.peak(trace.filter.span)
     text = one_line(peak_text(heap, peak_bytes, usage_at(trace, heap, time_ns, progress)))
-    if error := out_of_memory(trace, heap, None, progress):
-        text += f"\n{out_of_memory_text(error, width)}"
+    error = out_of_memory(trace, heap, None, progress)
+    if error and error.cause is not Cause.WORKSPACE:
+        text += f"\n\n{out_of_memory_text(error, width)}"
     return text

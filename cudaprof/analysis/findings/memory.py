@@ -14,7 +14,7 @@ from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
 from cudaprof.analysis.memory.out_of_memory import Cause, leak_remedy, out_of_memory
 from cudaprof.analysis.memory.retries import retries_of
 from cudaprof.analysis.memory.room import limit_of, running_out
-from cudaprof.analysis.memory.wording import growth_text, holders_text, listed, request_text, state_text
+from cudaprof.analysis.memory.wording import growth_text, holders_text, listed, operators_text, request_text, state_text
 from cudaprof.results.units import counted, duration, size
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
@@ -84,6 +84,7 @@ class _Rules:
         if not growth or not growth.is_leak:
             return None
         evidence = growth_text(growth, running_out(self.trace, self.heap, growth, self.progress))
+        places = f"What is kept was allocated at {listed(growth.lines)}. {operators_text(self.heap, growth)}"
         last_step = Span(*growth.turns.ends_ns[-2:].tolist())
         return self._finding(
             "memory_growth",
@@ -93,7 +94,7 @@ class _Rules:
             remedy=leak_remedy(self.heap, growth),
             span=last_step,
             lines=growth.lines,
-            deed="What is kept was allocated at",
+            accusation=places.rstrip(),
         )
 
     def out_of_memory(self) -> Finding | None:

@@ -24,9 +24,9 @@ _UNSPLIT_BYTES = 1 << 20
 # Each pattern is for the "file:function" of a frame.
 _OPTIMIZING = re.compile(r"/optim(izers?)?/|/optimization\.py:|:Optimizer\.step")
 _MAKING_STATE = re.compile(r"[:.](_init_group|init_state|load_state_dict|__init__)$")
-_MAKING_BUCKETS = re.compile(r"/torch/nn/parallel/distributed\.py:.*(__init__|_ddp_init_helper|_pre_forward)$")
+_MAKING_BUCKETS = re.compile(r"(^|/)torch/nn/parallel/distributed\.py:.*(__init__|_ddp_init_helper|_pre_forward)$")
 _MAKING_PARAMETERS = re.compile(
-    r"/torch/nn/modules/module\.py:(.*\.)?(_apply|load_state_dict)$|/torch/nn/parameter\.py:|from_pretrained$"
+    r"(^|/)torch/nn/(modules/module\.py:(.*\.)?(_apply|load_state_dict)$|parameter\.py:)|from_pretrained$"
     r"|:(?!.*(Data|Loader|Cache|Buffer)).*__init__$"
 )
 _FORWARD = re.compile(r"[:.](forward|_call_impl)$")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.memory.heaps import Heap
@@ -9,6 +10,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.memory import HEAP_KEY_SQL, Allocator, BlockKind
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import ALLOCATION_FAILURES
+from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
 # Of a program that keeps failing, only the last failures are listed.
@@ -41,9 +43,23 @@ def failures_of(trace: Trace, heap: Heap, progress: Progress) -> list[Failure]:
     return [failure for failure in failures if not span or span.start_ns <= failure.time_ns < span.end_ns]
 
 
+def refusals_of(trace: Trace, heap: Heap, progress: Progress) -> list[Failure]:
+    """Returns the failures that no retry made good."""
+    return [failure for failure in failures_of(trace, heap, progress) if failure.retried_ns is None]
+
+
 def errors_of(trace: Trace, heap: Heap, progress: Progress) -> list[Failure]:
     """Returns the failures that reached the program as out-of-memory errors."""
-    return [failure for failure in failures_of(trace, heap, progress) if failure.retried_ns is None]
+    return [failure for failure in refusals_of(trace, heap, progress) if not is_spare_workspace(heap, failure)]
+
+
+def is_spare_workspace(heap: Heap, failure: Failure) -> bool:
+    """Tells whether the request was made within a convolution, which then went on to allocate."""
+    following = int(np.searchsorted(heap.allocated.starts, failure.time_ns, "right"))
+    if following == len(heap.allocated) or heap.stack_ids[heap.allocated.stacks[following]] != failure.stack_id:
+        return False
+    frames = heap.stacks.frames(failure.stack_id)
+    return any(frame.kind is FrameKind.OPERATOR and "convolution" in frame.name for frame in frames)
 
 
 @remembered
@@ -52,6 +68,8 @@ def _requests(trace: Trace, progress: Progress) -> pa.Table:
 
     A caching allocator asks CUDA for a segment, and if that fails it frees its cache and asks again. XLA asks for less
     each time. If all fails, PyTorch also reports the failure of the tensor.
+
+    The free bytes are a GPU's, so they say nothing about a request for pinned memory.
     """
     sql = f"""
         WITH failed AS (SELECT *, {HEAP_KEY_SQL} AS heap, coalesce(thread, -1) AS asker FROM allocation_failures),
@@ -72,7 +90,8 @@ def _requests(trace: Trace, progress: Progress) -> pa.Table:
                 ON obtained.heap = failed.heap AND obtained.asker = failed.asker AND obtained.start_ns >= time_ns
             WINDOW later AS (PARTITION BY failed.heap, failed.asker ORDER BY time_ns, kind = '{BlockKind.TENSOR}')),
         last_tries AS (
-            SELECT heap, time_ns, requested_bytes, stack_id, allocated_bytes, reserved_bytes, free_bytes,
+            SELECT heap, time_ns, requested_bytes, stack_id, allocated_bytes, reserved_bytes,
+                   CASE WHEN kind != '{BlockKind.PINNED}' THEN free_bytes END AS free_bytes,
                    CASE WHEN is_retried THEN obtained_ns END AS retried_ns
             FROM followed
             WHERE NOT coalesce(is_like_next AND next_ns < least(obtained_ns, time_ns + {_RETRY_NS}), false)

@@ -33,11 +33,12 @@ _GENERATING = re.compile(r"(^|\.)(generate|decode)\w*$")
 class Growth:
     """What each step of a loop adds to a heap. In `lines`, the `bytes` are those of one step, and the most come first.
 
-    It includes what a program under PyTorch allocates directly, as an extension may.
+    It includes what a program under PyTorch allocates directly, as an extension may. `parts` has the same by stack.
     """
 
     turns: Turns
     lines: Sequence[HeldByLine]
+    parts: Sequence[Holding]
 
     @property
     def bytes_per_step(self) -> int:
@@ -73,22 +74,32 @@ def growth_of(trace: Trace, heap: Heap, range_name: str | None, progress: Progre
     return _largest(heap, turns_of_kernels(trace, range_name, progress)) or inferred
 
 
+def growth_beside(trace: Trace, heap: Heap, shown: Heap, range_name: str | None, progress: Progress) -> Growth | None:
+    """Returns a heap's growth as far as that is quick to tell, when the growth of the heap `shown` is known already."""
+    if heap.process != shown.process:
+        inferred = _largest(heap, turns_of_allocations(heap, trace.filter.span))
+        return growth_of(trace, heap, None, progress) if inferred and inferred.is_leak else inferred
+    growth = growth_of(trace, shown, range_name, progress)
+    return _growth(heap, growth.turns) if growth and heap is not shown else growth
+
+
 def _largest(heap: Heap, loops: Sequence[Turns]) -> Growth | None:
     growths = [_growth(heap, turns) for turns in loops]
     return max(growths, key=lambda growth: growth.bytes_in_all, default=None)
 
 
 def _growth(heap: Heap, turns: Turns) -> Growth:
-    growth = Growth(turns, lines_of(heap, _growing(heap, turns)))
+    parts = list(_growing(heap, turns))
+    growth = Growth(turns, lines_of(heap, parts), parts)
     # One line may grow by what another frees, as when a model is converted layer by layer.
     levels = heap.allocated.curve.at(turns.ends_ns) + heap.direct.curve.at(turns.ends_ns)
     if levels[-1] <= levels[0] and growth.is_leak:
-        return Growth(turns, [])
+        return Growth(turns, lines=[], parts=[])
     return growth
 
 
 def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
-    """Yields for each line that grows its largest stack, with the bytes that the line adds in a step."""
+    """Yields the stacks of each line that grows, with the bytes that each adds in a step."""
     lasting = Blocks.joined([blocks.live_at_any(turns.ends_ns) for blocks in (heap.allocated, heap.direct)])
     if turns.sequence_ns is not None:
         # What a language model holds for its last sequence, and frees afterwards, is bounded by the sequence's length.
@@ -103,7 +114,23 @@ def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
         stack_id = heap.stack_ids[int(np.bincount(kept.stacks, kept.sizes).argmax())]
         may_be_kv_cache = turns.chooses_tokens or _is_generating(heap, stack_id)
         if bytes_per_step := _bytes_per_step(blocks, turns, may_be_kv_cache):
-            yield Holding(stack_id, category=None, bytes=bytes_per_step)
+            yield from _shared_out(heap, bytes_per_step, _added(kept, turns))
+
+
+def _added(kept: Blocks, turns: Turns) -> Blocks:
+    """Returns those of a line's last live blocks that the loop has piled up, or else all of them."""
+    piled_up = kept[(kept.starts > turns.ends_ns[0]) & (kept.starts <= turns.ends_ns[-2])]
+    return piled_up if len(piled_up) else kept
+
+
+def _shared_out(heap: Heap, bytes_per_step: int, blocks: Blocks) -> Iterator[Holding]:
+    """Divides a line's growth among its stacks, as these blocks are divided."""
+    weights = np.bincount(blocks.stacks, blocks.sizes)
+    numbers = np.flatnonzero(weights)
+    # Rounding the running sum keeps the total exact.
+    sums = np.rint(np.cumsum(weights[numbers]) / weights.sum() * bytes_per_step).astype(np.int64)
+    for number, share_bytes in zip(numbers.tolist(), np.diff(sums, prepend=0).tolist(), strict=True):
+        yield Holding(heap.stack_ids[number], category=None, bytes=share_bytes)
 
 
 def _is_generating(heap: Heap, stack_id: int | None) -> bool:

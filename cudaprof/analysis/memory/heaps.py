@@ -97,12 +97,16 @@ class Heap:
     def peak(self, span: Span | None) -> tuple[int, int]:
         """Returns the first time in the span at which most is allocated, and how much that is."""
         time_ns, peak_bytes = self.allocated.curve.peak(span) if span else self._whole_peak
-        return max(time_ns, self.before_ns), peak_bytes
+        return self._moment(time_ns, span), peak_bytes
 
     def reserved_peak(self, span: Span | None) -> tuple[int, int]:
         """Returns the same for what is `held`."""
         time_ns, peak_bytes = self.held.curve.peak(span or ALL_TIME)
-        return max(time_ns, self.before_ns), peak_bytes
+        return self._moment(time_ns, span), peak_bytes
+
+    def _moment(self, time_ns: int, span: Span | None) -> int:
+        """Moves a time from before the source began to its beginning, as far as the span allows."""
+        return min(max(time_ns, self.before_ns), (span or ALL_TIME).end_ns - 1)
 
     @cached_property
     def _whole_peak(self) -> tuple[int, int]:

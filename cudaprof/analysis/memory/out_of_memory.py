@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-import numpy as np
-
 from cudaprof.analysis.memory import fragmentation
 from cudaprof.analysis.memory.categories import Category
-from cudaprof.analysis.memory.failures import Failure, errors_of
+from cudaprof.analysis.memory.failures import Failure, errors_of, is_spare_workspace, refusals_of
 from cudaprof.analysis.memory.growth import Growth, growth_of
 from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.analysis.memory.holdings import HeldByLine, Holding, Holdings, holdings_at, lines_of
@@ -16,7 +14,6 @@ from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.results.units import size
 from cudaprof.system.progress import Progress
 from cudaprof.trace.memory import Allocator
-from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
 # Growth, other processes or stranded memory are the cause only if they take at least this share.
@@ -66,7 +63,7 @@ class OutOfMemory:
 
 def out_of_memory(trace: Trace, heap: Heap, range_name: str | None, progress: Progress) -> OutOfMemory | None:
     """Explains the heap's last error, also one that the program caught, or returns None if it had none."""
-    errors = errors_of(trace, heap, progress)
+    errors = errors_of(trace, heap, progress) or refusals_of(trace, heap, progress)
     if not errors:
         return None
     failure = errors[-1]
@@ -78,7 +75,7 @@ def out_of_memory(trace: Trace, heap: Heap, range_name: str | None, progress: Pr
     holdings = holdings_at(trace, heap, failure.time_ns, progress)
     cause, remedy = _diagnosis(failure, usage, holdings, growth, stranded.stranded_bytes if stranded else 0)
     is_caught = bool(heap.allocated.starts[-1:].max(initial=failure.time_ns) > failure.time_ns)
-    if is_caught and _is_in_convolution(heap, failure):
+    if is_spare_workspace(heap, failure):
         cause = Cause.WORKSPACE
         remedy = "None is needed. cuDNN tried an algorithm whose workspace did not fit, and took another."
     (asker,) = lines_of(heap, [Holding(failure.stack_id, category=None, bytes=failure.requested_bytes or 0)])
@@ -96,19 +93,16 @@ def out_of_memory(trace: Trace, heap: Heap, range_name: str | None, progress: Pr
     )
 
 
-def _is_in_convolution(heap: Heap, failure: Failure) -> bool:
-    """Tells whether the request was made within a convolution, which then went on to allocate."""
-    frames = heap.stacks.frames(failure.stack_id)
-    if not any(frame.kind is FrameKind.OPERATOR and "convolution" in frame.name for frame in frames):
-        return False
-    following = int(heap.allocated.stacks[np.searchsorted(heap.allocated.starts, failure.time_ns, "right")])
-    return heap.stack_ids[following] == failure.stack_id
-
-
 def leak_remedy(heap: Heap, growth: Growth) -> str:
     """Says how to stop the growth of its largest line."""
     frames = heap.stacks.frames(growth.lines[0].stack_id)
-    if heap.counts_tensors and any(frame.file and frame.file.endswith(".py") for frame in frames):
+    is_python = any(frame.file and frame.file.endswith(".py") for frame in frames)
+    if heap.is_pinned and is_python:
+        return (
+            "Something keeps each step's pinned arrays. In PyTorch, a copy to the CPU with non_blocking=True makes "
+            "one too. Copy without it, or reuse one pinned buffer."
+        )
+    if heap.counts_tensors and is_python:
         return (
             "Something keeps each step's tensors, and with them any graph that they are part of. Store .item() or "
             ".detach().cpu() of a result, and evaluate under torch.no_grad()."

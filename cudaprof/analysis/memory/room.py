@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from cudaprof.analysis.memory.failures import Failure, errors_of
+from cudaprof.analysis.memory.failures import Failure, errors_of, refusals_of
 from cudaprof.analysis.memory.growth import Growth
 from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.analysis.memory.turns import Turns
@@ -54,7 +54,7 @@ def shows_imposed_limit(failure: Failure, usage: Usage) -> bool:
 def limit_of(trace: Trace, heap: Heap, time_ns: int, progress: Progress) -> Limit | None:
     """Returns the most that the heap could hold at this time, or None if not even the device's size is known."""
     refused = []
-    for failure in errors_of(trace.whole, heap, progress):
+    for failure in refusals_of(trace.whole, heap, progress):
         usage = usage_at(trace, heap, failure.time_ns, progress)
         if shows_imposed_limit(failure, usage):
             refused.append(usage.held_bytes + (failure.requested_bytes or 0))

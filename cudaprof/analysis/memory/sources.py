@@ -4,7 +4,7 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.schema import EVENT_TABLES
 from cudaprof.trace.trace import Trace
 
-ONLY_MEMORY = "This session has nothing but allocations. `cudaprof memory` shows them."
+ONLY_MEMORY = "This session has no kernels to time, only allocations. `cudaprof memory` shows them."
 
 
 def has_only_memory(trace: Trace) -> bool:

@@ -25,7 +25,7 @@ _AMOUNTS = (c.LIVE_BYTES, c.LIVE_SHARE, c.LIVE_BLOCKS)
 _NESTED_AMOUNTS = tuple(replace(column, total=c.Total.NESTED_SUM) for column in _AMOUNTS)
 _PLACE = (c.SOURCE_TEXT, c.FILE, c.LINE)
 _LINE_COLUMNS = (c.HOLDER, *_AMOUNTS, c.GROWTH, c.CATEGORY, *_PLACE)
-_OTHER_COLUMNS = (c.HOLDER, *_AMOUNTS, c.CATEGORY, c.HOLDER_SITE, *_PLACE)
+_OTHER_COLUMNS = (c.HOLDER, *_AMOUNTS, c.GROWTH, c.CATEGORY, c.HOLDER_SITE, *_PLACE)
 _TREE_COLUMNS = (
     c.CODE_NAME,
     c.SITE,
@@ -41,12 +41,13 @@ _MOST_FIRST = Order(c.LIVE_BYTES.key, descending=True)
 
 
 def holdings_table(holdings: Holdings, by: MemoryGrouping, growth: Growth | None = None) -> CodeTable:
-    """Returns a row for each line, module, operator or category. With a `growth`, lines also tell theirs."""
+    """Returns a row for each line, module, operator or category. With a `growth`, all but categories tell theirs."""
     groups = largest_first(holdings.parts, lambda part: _label(holdings, part, by))
-    growing = {line.name: line for line in growth.lines} if growth else {}
-    if by is MemoryGrouping.LINE:
-        # A line may leak although it holds nothing at this moment, or allocates beside PyTorch.
-        groups = {name: [Holding(line.stack_id, None, 0, blocks=0)] for name, line in growing.items()} | groups
+    if by is MemoryGrouping.CATEGORY:
+        growth = None
+    growing = largest_first(growth.parts if growth else (), lambda part: _label(holdings, part, by))
+    # A line may leak although it holds nothing at this moment, or allocates beside PyTorch.
+    groups = {name: [replace(parts[0], bytes=0, blocks=0)] for name, parts in growing.items()} | groups
     whole_bytes = holdings.bytes
     records = []
     for name, parts in groups.items():
@@ -54,7 +55,7 @@ def holdings_table(holdings: Holdings, by: MemoryGrouping, growth: Growth | None
         record = {c.HOLDER.key: name, c.HOLDER_SITE.key: line.name, **_amounts(parts, whole_bytes)}
         record |= {c.SOURCE_TEXT.key: line.text, c.FILE.key: line.file, c.LINE.key: line.line}
         if growth:
-            record[c.GROWTH.key] = growing[name].bytes if name in growing else 0
+            record[c.GROWTH.key] = total_bytes(growing.get(name, ()))
         records.append(record)
     table = _table(_LINE_COLUMNS if by is MemoryGrouping.LINE else _OTHER_COLUMNS, records)
     return CodeTable(table.columns, table.data, table.order, [_stack_ids(parts) for parts in groups.values()])

@@ -1,9 +1,13 @@
 """The sentences that findings and reports on memory have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
+from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.growth import Growth
-from cudaprof.analysis.memory.holdings import HeldByLine, Holdings
+from cudaprof.analysis.memory.heaps import Heap
+from cudaprof.analysis.memory.holdings import HeldByLine, Holdings, largest_first, total_bytes
+from cudaprof.analysis.memory.labels import label_of
 from cudaprof.analysis.memory.out_of_memory import OutOfMemory
 from cudaprof.analysis.memory.room import RunningOut
 from cudaprof.analysis.memory.usage import Usage
@@ -16,8 +20,13 @@ _LEAST_SHARE = 0.01
 
 def listed(lines: Sequence[HeldByLine]) -> str:
     """Words the largest lines, as in "train.py:8 (448 MiB) and train.py:6 (64.0 MiB)"."""
-    least_bytes = min(_LEAST_SHARE * sum(line.bytes for line in lines), lines[0].bytes)
-    *others, last = [f"{line.name} ({size(line.bytes)})" for line in lines[:_MOST_LINES] if line.bytes >= least_bytes]
+    return _listed({line.name: line.bytes for line in lines})
+
+
+def _listed(bytes_of: Mapping[str, int]) -> str:
+    least_bytes = min(_LEAST_SHARE * sum(bytes_of.values()), max(bytes_of.values()))
+    largest = islice(bytes_of.items(), _MOST_LINES)
+    *others, last = [f"{name} ({size(held)})" for name, held in largest if held >= least_bytes]
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -34,6 +43,19 @@ def growth_text(growth: Growth, running_out: RunningOut | None) -> str:
     return f"{text} At that rate it will reach {room} in step {running_out.step:,}."
 
 
+def operators_text(heap: Heap, growth: Growth) -> str:
+    """Says which operators allocate what is kept, if the source tells only functions. Otherwise it is empty."""
+    if any(line.line for line in growth.lines):
+        return ""
+    by_operator = largest_first(
+        growth.parts, lambda part: label_of(heap.stacks, part.stack_id, MemoryGrouping.OPERATOR)
+    )
+    if not any(heap.stacks.site(part.stack_id).operator for part in growth.parts):
+        return ""
+    operators = _listed({name: total_bytes(parts) for name, parts in by_operator.items()})
+    return f"The growth comes from {operators}. This source tells no lines, but `cudaprof record` does."
+
+
 def request_text(error: OutOfMemory) -> str:
     """Says what was asked for, and where."""
     requested = error.failure.requested_bytes
@@ -48,15 +70,32 @@ def request_text(error: OutOfMemory) -> str:
 
 def usage_text(usage: Usage) -> str:
     """Words the known figures, as in "2.00 GiB allocated, 2.50 GiB reserved"."""
+    figures = {"allocated": usage.allocated_bytes, "reserved": usage.reserved_bytes, **_outside(usage)}
+    return ", ".join(f"{size(figure)} {words}" for words, figure in figures.items() if figure is not None)
+
+
+def _outside(usage: Usage) -> dict[str, int | None]:
     figures = {
-        "allocated": usage.allocated_bytes,
-        "reserved": usage.reserved_bytes,
         "in the rest of the process": usage.rest_of_process_bytes,
         "in other processes": usage.other_processes_bytes,
     }
     if usage.other_processes_bytes is None:
         figures["in the rest of the process and in others"] = usage.outside_bytes
-    return ", ".join(f"{size(figure)} {words}" for words, figure in figures.items() if figure is not None)
+    return figures
+
+
+def state_parts(error: OutOfMemory) -> dict[str, int]:
+    """Divides the device's memory at a failure into parts that do not overlap, and gives the bytes by their words."""
+    usage = error.usage
+    unused = None if usage.reserved_bytes is None else usage.reserved_bytes - usage.allocated_bytes
+    free = "free, so a limit on the process refused the request" if error.is_limited else "free"
+    figures = {
+        "allocated": usage.allocated_bytes,
+        "reserved, but unused": unused,
+        **_outside(usage),
+        free: error.free_bytes,
+    }
+    return {words: figure for words, figure in figures.items() if figure is not None}
 
 
 def state_text(error: OutOfMemory) -> str:

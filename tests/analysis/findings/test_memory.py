@@ -100,6 +100,7 @@ def test_a_workspace_that_cudnn_does_without_is_no_finding():
         program.fail(70 * GIB, "tensor")
         program.tensor(GIB)
     assert (error_of(program).cause, found_in(program)) == (Cause.WORKSPACE, {})
+    assert "Out of memory" not in closing_memory_text(program.trace(), 200, Progress())
 
 
 def test_retries_take_the_place_of_the_finding_that_memory_is_allocated_in_the_loop():

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from allocating import GIB, MIB, AllocatingProgram, generating, leaking, looping, training
-from lined import module
+from lined import module, operator
 from running import GEMM, NORM
-from traces import trace_of, user_line
+from traces import records, trace_of, user_line
 
+from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.overview import main_heap, memory_overview
+from cudaprof.analysis.memory.tables import holdings_table
+from cudaprof.reports.memory import overview_text
 from cudaprof.system.progress import Progress
 
 
@@ -184,3 +187,25 @@ def test_an_earlier_failure_shows_a_limit_below_the_gpus_size():
     program.free(probe)
     running_out = overview_of(looping(lambda program, _: program.malloc(GIB), program=program).trace()).running_out
     assert (running_out.step, running_out.limit.bytes, running_out.limit.is_imposed) == (31, 30 * GIB, True)
+
+
+def test_growth_is_also_told_by_module():
+    overview = overview_of(leaking().trace())
+    table = holdings_table(overview.peak, MemoryGrouping.MODULE, overview.growth)
+    rates = dict(records(table, "name", "growth_bytes_per_step"))
+    assert (rates["3"], rates["layers.0"], sum(rates.values())) == (64 * MIB, 0, 512 * MIB)
+
+
+def test_a_leak_of_pinned_memory_is_mentioned_beside_the_gpus():
+    overview = overview_of(training(each_step=lambda program, _: program.malloc(MIB, "pinned")).trace())
+    assert overview.growth.bytes_per_step == 0
+    assert "grows by 1.00 MiB a step" in overview_text(overview, has_times=True, width=None)
+
+
+def test_a_source_without_lines_names_the_operators_that_leak():
+    def step(program, _):
+        with program.at(operator("aten::clone")):
+            program.tensor(MIB)
+
+    text = overview_text(overview_of(looping(step).trace()), has_times=True, width=None)
+    assert "comes from aten::clone (1.00 MiB)" in " ".join(text.split())

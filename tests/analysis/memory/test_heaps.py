@@ -9,7 +9,7 @@ from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.heaps import heaps_of
 from cudaprof.analysis.memory.history import MOST_BANDS, OTHERS, history
 from cudaprof.analysis.memory.holdings import holdings_at
-from cudaprof.analysis.memory.overview import main_heap
+from cudaprof.analysis.memory.overview import checked_moment, main_heap
 from cudaprof.analysis.memory.tables import holdings_table, holdings_tree
 from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.analysis.query.filtering import filtered
@@ -141,3 +141,15 @@ def test_what_was_allocated_before_the_source_began_is_live_from_its_start():
     early["start_ns"] = None
     program.tensor(MIB)
     assert peak_of(program.trace()).bytes == GIB
+
+
+def test_a_process_that_has_ended_holds_nothing_although_it_never_freed():
+    first = AllocatingProgram()
+    first.malloc(9 * GIB)
+    second = AllocatingProgram()
+    second.host(5000)
+    second.malloc(GIB)
+    trace = trace_of(first.stored(), second.stored())
+    late = filtered(trace, Filter(span=Span(first.now_ns + 1, second.now_ns + 1)), Progress())
+    assert peak_of(late).bytes == GIB
+    assert checked_moment(trace, main_heap(trace, Progress()), "100s", Progress()) == first.now_ns
