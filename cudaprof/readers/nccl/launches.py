@@ -88,7 +88,7 @@ class NcclLaunches:
             yield columns | columns_of(batch.select(_OF_KERNEL).take(kernel_rows))
 
     def _gpus_of_launches(self, kernels: pa.Table) -> Integers:
-        """Returns how many GPUs each launch went to. It is 0 if one got several kernels, since their parts are unknown."""
+        """Returns how many GPUs each launch went to. It is 0 if one got several kernels, of unknown parts."""
         on_gpu = kernels.group_by(["launch", "device", "replay"]).aggregate([([], "count_all")])
         launches = on_gpu.group_by("launch").aggregate([("device", "count_distinct"), ("count_all", "max")])
         launches = launches.filter(pc.field("count_all_max") == 1)
