@@ -98,6 +98,17 @@ def gather(values: NDArray[Any], at: Integers) -> NDArray[Any]:
     return result
 
 
+def marked(mask: Mask) -> Indices:
+    """Returns the indices at which the mask is true, without the 64-bit array that `np.flatnonzero` makes of all."""
+    indices = np.empty(np.count_nonzero(mask), np.int32)
+    filled = 0
+    for part in pieces(len(mask)):
+        in_part = np.flatnonzero(mask[part]) + part.start
+        indices[filled : filled + len(in_part)] = in_part
+        filled += len(in_part)
+    return indices
+
+
 def count_below(values: Integers, keys: Integers) -> Integers:
     """Does what `np.searchsorted` does, for rising keys.
 

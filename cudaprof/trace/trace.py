@@ -124,7 +124,7 @@ class Trace:
 
     def is_narrowed(self, table: str) -> bool:
         """Tells whether the filter may hide rows of this stored table."""
-        return table in self._views.conditions
+        return self._views.is_narrowed(table)
 
     def rows_during(self, view: str, span: Span, by_launch: bool = False) -> str:
         """Returns a subquery of a view's rows that overlap the span or, `by_launch`, whose launch calls do.

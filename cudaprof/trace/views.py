@@ -8,7 +8,6 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-from duckdb.func import PythonUDFType
 
 from cudaprof.trace.database import Database, quoted
 from cudaprof.trace.declaration import DEVICE, LAUNCH_END, LAUNCH_START, PROCESS_ID, WORK, Rows, StoredTable
@@ -29,10 +28,10 @@ class Narrowing:
     filter: Filter = field(default_factory=Filter)
     # What a row must meet, by the name of its table.
     conditions: Mapping[str, str] = field(default_factory=dict)
-    # Further tables that the conditions use, by name.
+    # Further tables that the conditions and the joins use, by name.
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
-    # The conditions call `in_range(thread, time)` to ask whether a thread was then in the filter's NVTX range.
-    in_range: Callable[[pa.Array, pa.Array], pa.Array] | None = None
+    # A semi join that a row must also find a partner in, by the name of its table.
+    joins: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,19 +93,14 @@ class ViewMaker:
         # These two are found out while processes and devices are numbered, and tell `_events` what it can leave out.
         self._offsets_ns: dict[int, int] = {}
         self._devices_are_renumbered = False
-        # What a row must meet, by the name of its table.
-        self.conditions: Mapping[str, str] = {}
+        self._narrowing = Narrowing()
 
     def make_views(self, narrowing: Narrowing) -> None:
-        self.conditions = narrowing.conditions
+        self._narrowing = narrowing
         self._number_processes()
         self._number_devices()
         for name, table in narrowing.tables.items():
             self._run(f"CREATE TABLE {name} AS FROM given", given=table)
-        if narrowing.in_range:
-            self._database.connection.create_function(
-                "in_range", narrowing.in_range, ["bigint", "bigint"], "boolean", type=PythonUDFType.ARROW
-            )
 
         tables = [table for table in STORED_TABLES.values() if table.name not in (PROCESSES.name, DEVICES.name)]
         # The condition on API calls reads the views of the tables with launches, so those views are made first.
@@ -134,6 +128,9 @@ class ViewMaker:
         ]
         return f"(WITH {', '.join(launched)} {self._kept(table, during)})"
 
+    def is_narrowed(self, name: str) -> bool:
+        return name in self._narrowing.conditions or name in self._narrowing.joins
+
     def files_of(self, name: str) -> list[tuple[Path, int]]:
         """Returns each file of a table, and what must be added to its times to put them on the session's clock."""
         return [(files.process.path(files.folder, name), self._offset_ns(files)) for files in self._having(name)]
@@ -145,7 +142,9 @@ class ViewMaker:
         return self._offsets_ns.get(hash64(files.process.key), 0)
 
     def _kept(self, table: StoredTable, during: During | None = None) -> str:
-        return f"FROM ({self._events(table, during)}) WHERE {self.conditions.get(table.name, 'true')}"
+        join = self._narrowing.joins.get(table.name, "")
+        condition = self._narrowing.conditions.get(table.name, "true")
+        return f"FROM ({self._events(table, during)}) {join} WHERE {condition}"
 
     def _run(self, sql: str, **given: pa.Table) -> None:
         """Runs a statement, which may read the `given` tables by their keywords."""

@@ -188,9 +188,9 @@ def _stretches(events: Events, members: Indices) -> Iterator[_Stretch]:
         size = PIECE
 
 
-def _is_all_and_apart(events: Events, members: Indices) -> bool:
-    """Tells whether the members are all the events, and none overlaps the next. That is usual, and needs no layout."""
-    if not len(members) or len(members) != len(events):
+def _are_plainly_apart(events: Events, members: Indices) -> bool:
+    """Tells whether most events are members, and no event overlaps the next. That is usual, and needs no layout."""
+    if 2 * len(members) <= len(events):
         return False
     next_starts = events.starts[1:]
     return all(
@@ -203,7 +203,7 @@ def stack(events: Events, members: Indices, most_rows: int) -> list[Row]:
 
     Events that do not fit into `most_rows` rows join the last row, where each event is cut off when the next starts.
     """
-    if _is_all_and_apart(events, members):
+    if _are_plainly_apart(events, members):
         return [Row(events, members)]
     last_row = most_rows - 1
     parts_of_row: dict[int, list[Indices]] = defaultdict(list)
@@ -263,7 +263,7 @@ def _take_turns(starts: Times, ends: Times) -> tuple[Integers, int]:
 
 def union(events: Events, members: Indices) -> Row:
     """Returns a row that covers the times at which any of these events runs."""
-    if _is_all_and_apart(events, members):
+    if _are_plainly_apart(events, members):
         return Row(events, members)
     # Overlapping events are merged into the first of them, whose length then reaches to their latest end.
     first_members = []

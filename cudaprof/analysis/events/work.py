@@ -13,6 +13,7 @@ from cudaprof.analysis.events.arrays import Events, Filling, keys_in
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, Labels
 from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.system.progress import Progress
+from cudaprof.trace.allocators import return_free_memory
 from cudaprof.trace.arrays import Integers, gather, narrowest
 from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import LATEST_NS
@@ -98,6 +99,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
     count = count_calls(trace, progress)
     if count >= BULKY_CALLS:
         trace.results.make_room()
+        return_free_memory()
     times = {key: _GrowingColumn(count, kind) for key, kind in TIMES.items()}
     tally = _ShapeTally()
     # For each call, the index of its shape in `tally.hashes`.
@@ -108,6 +110,8 @@ def load_work(trace: Trace, progress: Progress) -> Work:
             column.add(batch[key])
         progress.report(_READING, tallied_shapes.filled / (count + 1))
 
+    if count >= BULKY_CALLS:
+        return_free_memory()
     shapes = _describe_shapes(trace, tally, progress)
     row_of_tallied = keys_in(shapes["hash"], tally.hashes).astype(narrowest(len(shapes)))
     arrays = {key: column.finish() for key, column in times.items()}

@@ -1,15 +1,14 @@
 """Applies a filter. The result is a trace like any other, so every table and plot obeys it without knowing."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from cudaprof.analysis.events.labels import kernels_matching, matching
-from cudaprof.analysis.ranges.attribution import attribution, owner_sql
+from cudaprof.analysis.query import range_filter
 from cudaprof.system.progress import Progress
-from cudaprof.trace.declaration import DEVICE, NAME, STREAM, THREAD, Rows, StoredTable
+from cudaprof.trace.declaration import DEVICE, NAME, STREAM, Rows, StoredTable
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.needs import Need, UnmetNeed
 from cudaprof.trace.schema import API_CALLS, STORED_TABLES
@@ -34,11 +33,16 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
             tests = [test for test in _conditions(table, wanted) if test != "true"]
             if tests:
                 conditions[table.name] = " AND ".join(tests)
-    name_tables = _matching_names(trace, wanted.name, progress) if wanted.name else {}
-    in_range = None
+    tables = _matching_names(trace, wanted.name, progress) if wanted.name else {}
+    joins = {}
     if wanted.nvtx_range is not None:
-        in_range = _range_test(trace, wanted.nvtx_range, progress)
-    return trace.narrowed(Narrowing(wanted, conditions, name_tables, in_range))
+        in_range = range_filter.RangeFilter(trace, wanted.nvtx_range, progress)
+        tables[range_filter.TABLE] = in_range.stretches
+        # Ranges, samples and blocks of memory get no join, and stay as context for the work that is kept.
+        for table in STORED_TABLES.values():
+            if trace.has(table.name) and (join := in_range.join_sql(table)):
+                joins[table.name] = join
+    return trace.narrowed(Narrowing(wanted, conditions, tables, joins))
 
 
 def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
@@ -55,8 +59,8 @@ def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
             conditions.append(f"{field.name} = {value:d}")
         elif table.rows is Rows.TOTALS:
             conditions.append("false")  # Totals may include what ran on other devices and streams.
-    if wanted.nvtx_range is not None:
-        conditions.append(_in_nvtx_range(table))
+    if wanted.nvtx_range is not None and table.rows is Rows.TOTALS:
+        conditions.append("false")  # Totals may include what was launched outside the range.
     if table is API_CALLS:  # A call follows the work that it launched, so `_is_kept_call` also tests its name.
         if wanted.picks_work:
             conditions.append(_is_kept_call(wanted))
@@ -85,18 +89,6 @@ def _in_span(table: StoredTable, span: Span) -> str:
     # An event whose own times were lost counts by its launch.
     launched = f"launch_start_ns BETWEEN {span.start_ns} AND {span.end_ns - 1}"
     return f"({overlaps} OR ({start} IS NULL AND {launched}))"
-
-
-def _in_nvtx_range(table: StoredTable) -> str:
-    """Returns SQL that keeps what was launched in the range. It calls `in_range`, which `_range_test` makes."""
-    if table.rows is Rows.TOTALS:
-        return "false"
-    if table.rows in (Rows.RANGES, Rows.LIFETIMES, Rows.SAMPLES):
-        return "true"  # These rows belong to no range, and stay as context for the work that is kept.
-    if table.has_launch:
-        return f"in_range({owner_sql('launch_thread')}, launch_start_ns)"
-    thread = THREAD.name if table.has(THREAD) else "NULL"
-    return f"in_range({owner_sql(thread)}, {table.start_column})"
 
 
 def _has_name(table: StoredTable) -> str:
@@ -132,21 +124,6 @@ def _matching_names(trace: Trace, text: str, progress: Progress) -> dict[str, pa
             names = trace.query(f"SELECT DISTINCT {table.name_sql} AS name FROM {table.name}", progress)
             tables[f"matching_{table.name}_names"] = names.filter(matching(names["name"], text))
     return tables
-
-
-def _range_test(trace: Trace, name: str, progress: Progress) -> Callable[[pa.Array, pa.Array], pa.Array]:
-    """Returns a function that tells whether threads were, at given times, in a range of this name.
-
-    An *owner* is one number for a thread and its process. A *slot* is a stretch in which no range begins or ends.
-    """
-    ranges = attribution(trace, progress)
-    is_covered = ranges.covered(ranges.named(trace, name))
-
-    def in_range(owners: pa.Array, times_ns: pa.Array) -> pa.Array:
-        thread_slots, process_slots = ranges.slots(owners.to_numpy(), times_ns.to_numpy())
-        return pa.array(is_covered[thread_slots] | is_covered[process_slots])
-
-    return in_range
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ from cudaprof.trace.trace import Trace
 # The slot of launches that no range can hold.
 NO_SLOT = 0
 _THREAD_BITS = 32
+# An id that no thread has.
+SPARE_THREAD = (1 << _THREAD_BITS) - 1
 
 
 class RangeKind(IntEnum):
@@ -38,6 +40,11 @@ class RangeKind(IntEnum):
 def owner_sql(thread: str) -> str:
     """Returns SQL for the owner of a row, whose thread is in this column."""
     return f"((process::BIGINT << {_THREAD_BITS}) + coalesce({thread}, 0))"
+
+
+def spare_owner(process: int) -> int:
+    """Returns an owner of this process that has no ranges."""
+    return (process << _THREAD_BITS) + SPARE_THREAD
 
 
 def split_owner(owner: int) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from cudaprof.analysis.events.work import Work, load_work
 from cudaprof.analysis.steps.roles import Roles, roles_of
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, pieces
+from cudaprof.trace.arrays import Indices, Integers, Mask, Times, every, gather, marked, pieces
 from cudaprof.trace.filter import LATEST_NS
 from cudaprof.trace.needs import Need
 from cudaprof.trace.remembering import remembered_as_bulk
@@ -82,7 +82,7 @@ class Focus:
         return self.shapes_where("kind", kind)
 
     def calls_of(self, shapes: Mask) -> Indices:
-        return np.flatnonzero(gather(shapes, self.events.keys)).astype(np.int32)
+        return marked(gather(shapes, self.events.keys))
 
     def busy(self, shapes: Mask | None = None) -> Row:
         """Returns the stretches of time in which any call ran, or any with one of these shapes."""
@@ -151,7 +151,7 @@ def find_focus(trace: Trace, progress: Progress) -> Focus | None:
     if shapes.all():
         members = every(len(keys))
     else:
-        members = np.flatnonzero(gather(shapes, keys)).astype(np.int32)
+        members = marked(gather(shapes, keys))
     named = labels(trace, NameStyle.FULL)
     families = families_of_labels(trace)
     return Focus(

@@ -15,8 +15,10 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times, distinct, every
 from cudaprof.trace.filter import Span
 
-# A track keeps this many tiles in memory. That is enough for a view of 5,000 pixels.
+# A track keeps the tiles in view in memory, but at most this many. That is enough for a view of 5,000 pixels.
 MOST_TILES_KEPT = 12
+# It also keeps this many more, for panning back and for searches.
+_SPARE_TILES = 2
 # While its tile is being read, a sketch is magnified until a grain is this many columns wide. Then it is a placeholder.
 _MOST_COLUMNS_IN_GRAIN = 4
 
@@ -32,6 +34,7 @@ class SketchedTiles(Tiles):
         self._read = read
         self._grains_ns = np.array([sketch.grain_ns for sketch in sketches])
         self._kept: OrderedDict[int, Tile] = OrderedDict()
+        self._tiles_in_view = 1
         self._lock = threading.Lock()
 
     def tally(self, number: int) -> tuple[Integers, Integers]:
@@ -54,7 +57,7 @@ class SketchedTiles(Tiles):
             tile = self._read(self.spans[number], progress or Progress())
             with self._lock:
                 self._kept[number] = tile
-                if len(self._kept) > MOST_TILES_KEPT:
+                while len(self._kept) > self._tiles_in_view + _SPARE_TILES:
                     self._kept.popitem(last=False)
         return tile
 
@@ -66,7 +69,9 @@ class SketchedTiles(Tiles):
         return list(numbers[:MOST_TILES_KEPT].tolist())
 
     def lacking(self, edges_ns: Times) -> Iterable[int]:
-        return [number for number in self.seen_close_up(edges_ns) if self.kept(number) is None]
+        close_up = self.seen_close_up(edges_ns)
+        self._tiles_in_view = max(len(close_up), 1)
+        return [number for number in close_up if self.kept(number) is None]
 
     def rows(self) -> dict[Hashable, list["SketchedRow"]]:
         """Returns the rows of every lane, by its heading. A lane has as many as any tile needs."""

@@ -1,12 +1,14 @@
 """Reads the GPU work tile by tile. A call's code is the hash of its *shape*, which is all about it but its times."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.events.arrays import Events, narrowed, numbered
+from cudaprof.analysis.events.arrays import Events, numbered
 from cudaprof.analysis.events.rows import stack, union
 from cudaprof.analysis.events.work import (
     TIMES,
@@ -112,9 +114,9 @@ class WorkTrack(TiledTrack):
         """The tile's `columns` are these times. Calls that start together keep the order that they have in `Work`."""
         calls, shapes, keys = self._query(span, times, progress)
         calls = in_order_of_starts(calls.select(times).append_column("key", [keys]))
-        columns = pa.record_batch({name: calls[name].combine_chunks() for name in times})
+        columns = pa.record_batch({name: _narrowed_column(calls[name], TIMES[name]) for name in times})
         keys = calls["key"].to_numpy()
-        events = Events(columns["start_ns"].to_numpy(), narrowed(columns["gpu_ns"].to_numpy()), keys)
+        events = Events(columns["start_ns"].to_numpy(), columns["gpu_ns"].to_numpy(), keys)
         return tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy(), columns)
 
     def _lookup(self) -> ShapeLookup | None:
@@ -141,6 +143,13 @@ class WorkTrack(TiledTrack):
         example_of_key = np.zeros(len(codes), np.int64)
         example_of_key[keys] = every(len(keys))
         return calls, calls.select(["hash", *_PLACE]).take(example_of_key), keys
+
+
+def _narrowed_column(values: pa.ChunkedArray, kind: type[np.signedinteger[Any]]) -> pa.Array:
+    """Returns the values in this type if all fit, and else as they are."""
+    with suppress(pa.ArrowInvalid):
+        values = values.cast(pa.from_numpy_dtype(kind))
+    return values.combine_chunks()
 
 
 def _strips(events: Events, places: pa.Table) -> Iterator[Strip]:

@@ -1,7 +1,5 @@
 """Runs slow work off the UI thread."""
 
-import ctypes
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Hashable
@@ -9,11 +7,11 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import pyarrow as pa
 from PySide6.QtCore import QObject, Qt, Signal
 
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.system.progress import Cancelled, Progress
+from cudaprof.trace.allocators import return_free_memory
 
 T = TypeVar("T")
 CANCELLED = "Cancelled."
@@ -49,15 +47,6 @@ class Task:
     result: Any = None
     failure: str | None = None
     was_cancelled: bool = False
-
-
-def return_free_memory() -> None:
-    """Hands freed memory back to the system. The allocators would keep hundreds of megabytes after a large trace."""
-    pa.default_memory_pool().release_unused()
-    if sys.platform == "linux":
-        libc = ctypes.CDLL(None)
-        if hasattr(libc, "malloc_trim"):
-            libc.malloc_trim(0)
 
 
 class Tasks(QObject):

@@ -46,7 +46,7 @@ def open_trace(tmp_path, monkeypatch):
     """Gives a function that opens two processes with different clocks, in one tile or in many."""
     processes = [made_up_process(tmp_path, origin_ns) for origin_ns in (0, 1030)]
     monkeypatch.setattr(sketches, "GRAINS", 4)
-    monkeypatch.setattr(sketched, "MOST_TILES_KEPT", 30)
+    monkeypatch.setattr(sketched, "_SPARE_TILES", 30)  # Only to keep the tests quick.
 
     def opened(in_tiles, wanted=FILTERS[0]):
         monkeypatch.setattr(tiling, "EVENTS_IN_TILE", 12 if in_tiles else 10**6)
@@ -140,7 +140,7 @@ def test_pointing_at_a_long_event_gives_one_item_wherever_it_is(open_trace):
 
 
 def test_few_tiles_are_kept_and_they_go_with_the_trace(open_trace, monkeypatch):
-    monkeypatch.setattr(sketched, "MOST_TILES_KEPT", 2)
+    monkeypatch.setattr(sketched, "_SPARE_TILES", 1)
     trace = open_trace(True)
     tiles = timeline_of(trace).lanes[0].tiles
     read = [weakref.ref(tiles.get(number)) for number in range(len(tiles))]
