@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cudaprof.analysis.compare.gpu_clocks import GpuClocks, locked_mhz
 from cudaprof.analysis.compare.measurement import Measurement
 from cudaprof.analysis.compare.totals import Totals
 from cudaprof.analysis.steps.steps import Steps
@@ -69,6 +70,11 @@ class Side:
     def programs(self) -> frozenset[str]:
         """The names of the programs that did GPU work, except interpreters and launchers, which run anything."""
         return frozenset(name for name in self.runs[0].programs if not _INTERPRETER.fullmatch(name))
+
+    @property
+    def gpu_clocks(self) -> list[GpuClocks]:
+        """The clocks of those runs in which they were read."""
+        return [run.gpu_clocks for run in self.runs if run.gpu_clocks]
 
     @property
     def whole(self) -> Totals:
@@ -156,6 +162,22 @@ def recorded_with(side: Side, extras: Sequence[Extra]) -> str:
     return f"{side.name} was recorded with {' and '.join(extra.name for extra in extras)}"
 
 
+def have_same_gpus(base: Side, new: Side) -> bool:
+    """Tells whether the sides ran on GPUs of one model, as far as that is known."""
+    return not base.devices or not new.devices or _are_same_name(base.devices, new.devices)
+
+
+def why_clocks_locked(base: Side, new: Side) -> str:
+    """Says that a side cannot be judged, if sampling GPU metrics held its clock down."""
+    for side, other in ((base, new), (new, base)):
+        if mhz := locked_mhz(side.gpu_clocks, other.gpu_clocks if have_same_gpus(base, new) else ()):
+            return (
+                f"{side.name} was recorded with --gpu-metrics, and its GPU's clock was then held at {mhz:,} MHz. "
+                "Record it without that option."
+            )
+    return ""
+
+
 def differences(base: Side, new: Side) -> Iterator[str]:
     """Yields a warning for each difference in how the sides were recorded."""
     facts = {
@@ -169,6 +191,9 @@ def differences(base: Side, new: Side) -> Iterator[str]:
     for side, other in ((base, new), (new, base)):
         if extras := extras_of(side, other):
             yield f"Only {recorded_with(side, extras)}, which slows the host. The change may come from that."
+    sampled = [side.name for side in (base, new) if any(run.has_gpu_metrics for run in side.runs)]
+    if len(sampled) == 1:
+        yield f"Only {sampled[0]} was recorded with --gpu-metrics, which takes CPU time. The change may come from that."
     if base.selection != new.selection:
         yield f"Different parts were recorded: {base.selection or 'everything'} and {new.selection or 'everything'}."
     for side in (base, new):

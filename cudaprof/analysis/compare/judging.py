@@ -7,11 +7,12 @@ import numpy as np
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.basis import choose_basis
 from cudaprof.analysis.compare.changes import change_tables
-from cudaprof.analysis.compare.comparability import Side, differences
+from cudaprof.analysis.compare.comparability import Side, differences, have_same_gpus, why_clocks_locked
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.doubts import doubt_of
 from cudaprof.analysis.compare.elapsed import Elapsed, judge_elapsed
+from cudaprof.analysis.compare.gpu_clocks import clock_warning
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import CHANGED, Change, Sample, Verdict
@@ -31,7 +32,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     after = [run.within(scope, counted_steps) for run in new.runs]
     base_totals = [run.totals for run in before]
     new_totals = [run.totals for run in after]
-    obstacle = basis.obstacle
+    obstacle = basis.obstacle or why_clocks_locked(base, new)
     if not obstacle and not all(run.work.calls.any() for run in (*base_totals, *new_totals)):
         obstacle = f"There is nothing to compare: the steady steps have no GPU work with {criteria.filter}."
 
@@ -80,7 +81,17 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         tables=tables,
         peak=peak_change([run.peak for run in base.runs], [run.peak for run in new.runs]),
     )
-    return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison))
+    warnings = [*comparison.warnings, *filter(None, [_clock_warning(comparison)])]
+    return replace(comparison, obstacle=comparison.obstacle or doubt_of(comparison), warnings=warnings)
+
+
+def _clock_warning(comparison: Comparison) -> str:
+    base = comparison.base
+    new = comparison.new
+    percent = comparison.judged.percent
+    if percent is None or not have_same_gpus(base, new):
+        return ""
+    return clock_warning(base.gpu_clocks, new.gpu_clocks, percent, comparison.criteria.tolerance)
 
 
 def _change_beyond_noise_ns(kernels: Quantity, elapsed: Elapsed | None) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.compare.clock import clock_beside_steps, clock_of_run, clock_of_step
+from cudaprof.analysis.compare.gpu_clocks import GpuClocks, gpu_clocks
 from cudaprof.analysis.compare.line_idling import RunIdling, idling_of
 from cudaprof.analysis.compare.peaks import Peak, peak_of
 from cudaprof.analysis.compare.slots import slots_of
@@ -25,6 +26,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.filter import Filter
+from cudaprof.trace.schema import GPU_METRICS
 from cudaprof.trace.trace import Trace
 
 _SAMPLED_LAUNCHES = 1 << 18
@@ -102,6 +104,9 @@ class Measurement:
     programs: frozenset[str]
     # None if the run has no allocations.
     peak: Peak | None
+    # Those of the device that is timed. None if they were not read.
+    gpu_clocks: GpuClocks | None
+    has_gpu_metrics: bool
 
     @property
     def steps(self) -> Steps | None:
@@ -143,6 +148,7 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
     focus = find_focus(coarse, progress) if phases else None
     budget = main_budget(coarse, range_name, progress)
     launch_ns = _launch_ns(focus, phases.main) if focus and phases and phases.main else 0
+    clocks = gpu_clocks(coarse, focus.device if focus else None, phases, progress)
     clock_covers_all = not focus or focus.is_all
     unjudged_ns = phases.unjudged_idle_ns if phases else 0
     if phases and not clock_covers_all:
@@ -181,6 +187,8 @@ def measure(trace: Trace, wanted: Filter, style: NameStyle, range_name: str | No
         range_names=_range_names(kept, progress),
         programs=_programs(kept, progress),
         peak=peak_of(kept, progress),
+        gpu_clocks=clocks,
+        has_gpu_metrics=kept.has(GPU_METRICS.name),
     )
 
 
