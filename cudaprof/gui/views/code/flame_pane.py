@@ -10,6 +10,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Figure
+from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.navigation import Place
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.state.preferences import Preferences
@@ -22,7 +23,7 @@ from cudaprof.results.units import Unit, counted, show
 
 if TYPE_CHECKING:
     # That module imports pyqtgraph, which is loaded in steps when the plot is first built.
-    from cudaprof.gui.views.code.flame_plot import FlamePlot
+    from cudaprof.gui.views.code.flame_plot import FlameGraph
 
 HINT = "A click or Enter zooms to a flame, and Esc shows all. The arrow keys go from flame to flame."
 
@@ -39,8 +40,8 @@ _MOVES: dict[str, _Move] = {
 class FlamePane(PlotPane):
     """A flame is given by its row in the tree. `place`, from the base class, has the zoom and the scroll position."""
 
-    def __init__(self, tasks: Tasks, preferences: Preferences) -> None:
-        super().__init__(FLAME_GRAPH, tasks, preferences)
+    def __init__(self, tasks: Tasks, preferences: Preferences, kind: PlotKind = FLAME_GRAPH) -> None:
+        super().__init__(kind, tasks, preferences)
         self.words = self.add_search("Search flames (Ctrl+F)", self._search)
         self.words.returnPressed.connect(self._search)
         self.search = self.words  # Ctrl+F focuses a pane's `search`.
@@ -61,9 +62,9 @@ class FlamePane(PlotPane):
         shortcut.activated.connect(command)
 
     @property
-    def plot(self) -> "FlamePlot | None":
+    def plot(self) -> "FlameGraph | None":
         """The figure that is shown, if one is."""
-        return cast("FlamePlot | None", self.figure)
+        return cast("FlameGraph | None", self.figure)
 
     def display(self, built: Figure | str) -> None:
         # In another tree, other flames lie where the user had zoomed to.
@@ -90,8 +91,8 @@ class FlamePane(PlotPane):
         assert self.plot
         assert self.view
         self.view.choose(self.plot.describe(flame))
-        start_ns, end_ns = self.plot.flames.stretch(flame)
-        if start_ns < round(self.place.start) or end_ns > round(self.place.end):
+        start, end = self.plot.flames.stretch(flame)
+        if start < round(self.place.start) or end > round(self.place.end):
             self.activate()
         rect = self.plot.rect_of(flame)
         area = self.plot.chart.area
@@ -105,7 +106,7 @@ class FlamePane(PlotPane):
         flames = self.plot.flames
         chosen = self.plot.chosen_flame
         if chosen is None:
-            flame = flames.at(depth=0, time_ns=self.place.start)
+            flame = flames.at(depth=0, position=self.place.start)
         else:
             flame = move(flames, chosen)
         if flame is not None:
@@ -128,6 +129,6 @@ class FlamePane(PlotPane):
         if plot.matches is None:
             self.count.setText(HINT)
         else:
-            share = show(100 * plot.flames.covered_ns(plot.matches) / plot.flames.total_ns, Unit.PERCENT)
-            self.count.setText(f"{counted(int(plot.matches.sum()), 'flame')}, with {share} of the GPU time")
+            share = show(100 * plot.flames.covered(plot.matches) / plot.flames.total, Unit.PERCENT)
+            self.count.setText(f"{counted(int(plot.matches.sum()), 'flame')}, with {share} of the {plot.quantity}")
         self.view.show_place()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from PySide6.QtGui import QColor, QPen
 from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.code.charges import knows_code
 from cudaprof.analysis.code.flame import WORK, flame_tree
+from cudaprof.analysis.code.rows import CodeTree
 from cudaprof.analysis.code.stacks import module_label
 from cudaprof.analysis.events.labels import matching
 from cudaprof.gui.look import theme
@@ -29,7 +31,7 @@ from cudaprof.gui.views.code.targets import code_target
 from cudaprof.results import columns as c
 from cudaprof.results.facts import row_facts
 from cudaprof.results.table import Record
-from cudaprof.results.units import Unit, duration, one_line, show
+from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.needs import Need
@@ -60,28 +62,28 @@ _TEXT_FROM_PX = 28
 _GAP_FROM_PX = 3
 
 
-class FlamePlot(Plot):
-    """The x axis runs over all GPU time. A hit's `handle` is its flame, which is a row of `tree`."""
+class FlameGraph(Plot):
+    """The x axis runs over all of some `quantity`. A hit's `handle` is its flame, which is a row of `tree`."""
 
     prefers_scrolling = True
+    quantity: ClassVar[str]
+    unit: ClassVar[Unit]
+    # The word after a width that is not scaled for reading.
+    exact_unit: ClassVar[str]
+    # A tooltip's first line tells what these would.
+    repeated_columns: ClassVar[tuple[c.Column, ...]]
 
-    def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
-        if not knows_code(subject.trace):
-            raise NothingToPlot(Need.STACKS.value)
-        self.tree = flame_tree(subject.trace, subject.style, progress, with_libraries=options[LIBRARIES.key])
-        if not len(self.tree):
-            raise NothingToPlot(NO_WORK)
-        self.flames = Flames(self.tree)
-        if not self.flames.total_ns:
-            raise NothingToPlot(NO_WORK)
-        super().__init__(subject, "GPU time by stack", Domain((0, self.flames.total_ns), least_width=1))
+    def __init__(self, subject: Subject, title: str, tree: CodeTree, widths: Integers) -> None:
+        self.tree = tree
+        self.flames = Flames(tree, widths)
+        super().__init__(subject, title, Domain((0, self.flames.total), least_width=1))
 
         self._records = self.tree.take(np.arange(len(self.tree))).to_pylist()
         self.labels = [_label(record) for record in self._records]
         self.colours = [self._colour_of(flame) for flame in range(len(self.tree))]
         # Which flames a search has found, or None without a search.
         self.matches: Mask | None = None
-        shown_colours = {self.colours[flame] for flame in np.flatnonzero(self.flames.widths_ns)}
+        shown_colours = {self.colours[flame] for flame in np.flatnonzero(self.flames.widths)}
         self.legend = [(title, colour) for title, colour in _LEGEND if colour in shown_colours]
 
     def _colour_of(self, flame: int) -> int:
@@ -102,14 +104,15 @@ class FlamePlot(Plot):
     def search(self, words: str) -> None:
         self.matches = None
         if words:
-            self.matches = matching(pa.array(self.labels), words) & (self.flames.widths_ns > 0)
+            self.matches = matching(pa.array(self.labels), words) & (self.flames.widths > 0)
 
     def describe(self, flame: int) -> Hit:
         record = self._records[flame]
-        gpu_ns = int(self.flames.widths_ns[flame])
-        share = show(100 * gpu_ns / self.flames.total_ns, Unit.PERCENT)
-        facts = [("GPU time", f"{duration(gpu_ns)} ({gpu_ns:,} ns), {share} of all")]
-        left_out = {column.title for column in (c.CODE_SHARE, c.CODE_DEPTH, c.SITE, c.LINE, c.SOURCE_TEXT)}
+        width = int(self.flames.widths[flame])
+        share = show(100 * width / self.flames.total, Unit.PERCENT)
+        title = self.quantity[0].upper() + self.quantity[1:]
+        facts = [(title, f"{self.measure(width)} ({width:,} {self.exact_unit}), {share} of all")]
+        left_out = {column.title for column in (*self.repeated_columns, c.CODE_DEPTH, c.SITE, c.LINE, c.SOURCE_TEXT)}
         facts += [(title, text) for title, text in row_facts(self.tree, flame) if title not in left_out]
         target = code_target(self.tree, flame)
         if record[c.CODE_KIND.key] == WORK:
@@ -117,7 +120,7 @@ class FlamePlot(Plot):
         return Hit(self.labels[flame], facts, target, handle=flame, link=True)
 
     def measure(self, length: float) -> str:
-        return duration(length)
+        return show(length, self.unit)
 
     def populate(self) -> None:
         self.chart.paint_area_with(self._paint_flames)
@@ -134,10 +137,10 @@ class FlamePlot(Plot):
         """Returns where a flame is drawn, cut to the area's sides."""
         area = self.chart.area
         place = self.chart.place
-        start_ns, end_ns = self.flames.stretch(flame)
-        px_per_ns = area.width() / place.width
-        left = round((max(start_ns, place.start) - place.start) * px_per_ns)
-        right = round((min(end_ns, place.end) - place.start) * px_per_ns)
+        start, end = self.flames.stretch(flame)
+        px_per_unit = area.width() / place.width
+        left = round((max(start, place.start) - place.start) * px_per_unit)
+        right = round((min(end, place.end) - place.start) * px_per_unit)
         top = area.y() + int(self.flames.depths[flame]) * self.row_px - place.scroll_px
         return QRectF(area.x() + left, top, max(right - left, 1), self.row_px - 1)
 
@@ -156,8 +159,8 @@ class FlamePlot(Plot):
             for flame in self._flames_in_view(depth).tolist():
                 self._paint_flame(surface, flame)
         if self.chosen_flame is not None:
-            start_ns, end_ns = self.flames.stretch(self.chosen_flame)
-            if start_ns < self.chart.place.end and end_ns > self.chart.place.start:
+            start, end = self.flames.stretch(self.chosen_flame)
+            if start < self.chart.place.end and end > self.chart.place.start:
                 surface.painter.setPen(QPen(surface.ink, _OUTLINE_PX))
                 surface.painter.drawRect(self.rect_of(self.chosen_flame).adjusted(1, 1, -1, 0))
 
@@ -168,7 +171,7 @@ class FlamePlot(Plot):
         """
         place = self.chart.place
         flames = self.flames.within(depth, place.start, place.end)
-        starts_px = np.floor((self.flames.starts_ns[flames] - place.start) / place.width * self.chart.area.width())
+        starts_px = np.floor((self.flames.starts[flames] - place.start) / place.width * self.chart.area.width())
         is_last_in_pixel = np.diff(starts_px, append=math.inf) > 0
         return np.asarray(flames[is_last_in_pixel])
 
@@ -195,8 +198,8 @@ class FlamePlot(Plot):
 
     def _paint_code(self, surface: Surface, flame: int, rect: QRectF, colour: QColor) -> None:
         surface.painter.fillRect(rect, colour)
-        backward_ns = self._records[flame][c.BACKWARD_TIME.key]
-        backward_px = rect.width() * backward_ns / self.flames.widths_ns[flame]
+        backward_ns = self._records[flame].get(c.BACKWARD_TIME.key, 0)
+        backward_px = rect.width() * backward_ns / self.flames.widths[flame]
         surface.fill(rect.right() - backward_px, rect.bottom() - _STRIPE_PX, backward_px, _STRIPE_PX, QColor(BACKWARD))
         self._paint_label(surface, flame, rect, surface.ink_on(colour))
 
@@ -218,6 +221,24 @@ class FlamePlot(Plot):
         if look.width_of(label) > width_px:
             return label.removeprefix(_USUAL_NAMESPACE)
         return label
+
+
+class FlamePlot(FlameGraph):
+    """The flame graph of GPU time."""
+
+    quantity = "GPU time"
+    unit = Unit.DURATION
+    exact_unit = "ns"
+    repeated_columns = (c.CODE_SHARE,)
+
+    def __init__(self, subject: Subject, options: Options, progress: Progress) -> None:
+        if not knows_code(subject.trace):
+            raise NothingToPlot(Need.STACKS.value)
+        tree = flame_tree(subject.trace, subject.style, progress, with_libraries=options[LIBRARIES.key])
+        widths_ns = np.asarray(tree.data[c.KERNEL_TIME.key]) + np.asarray(tree.data[c.TRANSFER_TIME.key])
+        if not widths_ns.any():
+            raise NothingToPlot(NO_WORK)
+        super().__init__(subject, "GPU time by stack", tree, widths_ns)
 
 
 def fitted_module(path: str, label: str, look: Look, width_px: float) -> str:

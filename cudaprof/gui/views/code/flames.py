@@ -1,4 +1,4 @@
-"""Where the flames of a flame graph lie. A *flame* is a row of the tree, as wide as its GPU time."""
+"""Where the flames of a flame graph lie. A *flame* is a row of the tree, as wide as its GPU time or its bytes."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,67 +11,67 @@ from cudaprof.trace.stacks import FrameKind
 
 
 class Flames:
-    """Each array has an entry for each row of the tree. Rows without GPU time have no width, and are never found.
+    """Each array has an entry for each row of the tree. Rows without a width are never found.
 
     A flame lies below its parent. Among siblings the forward pass comes first, and then the widest.
     """
 
-    def __init__(self, tree: CodeTree) -> None:
+    def __init__(self, tree: CodeTree, widths: Integers) -> None:
         self.parents = tree.parents
         self.depths = tree.depths
-        self.widths_ns: Integers = np.asarray(tree.data[c.KERNEL_TIME.key]) + np.asarray(tree.data[c.TRANSFER_TIME.key])
+        self.widths = widths
         # The flames of each depth that have a width, from left to right.
         self.levels: list[Integers] = []
-        # Where each flame begins on the x axis, which adds up GPU time and is no clock.
-        self.starts_ns = np.zeros(len(tree), np.int64)
+        # Where each flame begins on the x axis, which adds up the widths and is no clock.
+        self.starts = np.zeros(len(tree), np.int64)
         kinds = tree.data[c.CODE_KIND.key].dictionary_decode()
         begins_backward_pass = np.array(pc.equal(kinds, FrameKind.BACKWARD.value).fill_null(False))
         self.is_backward = self.with_descendants(begins_backward_pass)
         for _, rows in groups(self.depths):
-            wide_rows = rows[self.widths_ns[rows] > 0]
+            wide_rows = rows[self.widths[rows] > 0]
             if len(wide_rows):
                 self._add_level(wide_rows)
 
     def _add_level(self, rows: Integers) -> None:
         """Places the flames of the next depth. Siblings lie side by side, from where their parent begins."""
-        parent_starts_ns = np.where(self.parents[rows] == NO_PARENT, 0, self.starts_ns[self.parents[rows]])
+        parent_starts = np.where(self.parents[rows] == NO_PARENT, 0, self.starts[self.parents[rows]])
         # The last key sorts first: by parent, then the forward pass before the backward, and then by falling width.
-        order = np.lexsort((-self.widths_ns[rows], self.is_backward[rows], parent_starts_ns))
+        order = np.lexsort((-self.widths[rows], self.is_backward[rows], parent_starts))
         rows = rows[order]
-        parent_starts_ns = parent_starts_ns[order]
-        earlier_in_level_ns = np.cumsum(self.widths_ns[rows]) - self.widths_ns[rows]
-        first_siblings = np.searchsorted(parent_starts_ns, parent_starts_ns)
-        earlier_siblings_ns = earlier_in_level_ns - earlier_in_level_ns[first_siblings]
-        self.starts_ns[rows] = parent_starts_ns + earlier_siblings_ns
+        parent_starts = parent_starts[order]
+        earlier_in_level = np.cumsum(self.widths[rows]) - self.widths[rows]
+        first_siblings = np.searchsorted(parent_starts, parent_starts)
+        earlier_siblings = earlier_in_level - earlier_in_level[first_siblings]
+        self.starts[rows] = parent_starts + earlier_siblings
         self.levels.append(rows)
 
     @property
-    def total_ns(self) -> int:
-        return int(self.widths_ns[self.depths == 0].sum())
+    def total(self) -> int:
+        return int(self.widths[self.depths == 0].sum())
 
     def stretch(self, flame: int) -> tuple[int, int]:
         """Returns where a flame begins and ends on the x axis."""
-        start_ns = int(self.starts_ns[flame])
-        return start_ns, start_ns + int(self.widths_ns[flame])
+        start = int(self.starts[flame])
+        return start, start + int(self.widths[flame])
 
-    def at(self, depth: int, time_ns: float) -> int | None:
+    def at(self, depth: int, position: float) -> int | None:
         """Returns the flame that lies at this depth and this place of the x axis."""
         if not 0 <= depth < len(self.levels):
             return None
-        flames = self.within(depth, time_ns, time_ns)
+        flames = self.within(depth, position, position)
         return int(flames[0]) if len(flames) else None
 
-    def within(self, depth: int, start_ns: float, end_ns: float) -> Integers:
+    def within(self, depth: int, start: float, end: float) -> Integers:
         """Returns the flames of one depth that reach into a stretch of the x axis."""
         level = self.levels[depth]
-        starts_ns = self.starts_ns[level]
-        return np.asarray(level[(starts_ns <= end_ns) & (starts_ns + self.widths_ns[level] > start_ns)])
+        starts = self.starts[level]
+        return np.asarray(level[(starts <= end) & (starts + self.widths[level] > start)])
 
     def parent(self, flame: int) -> int | None:
         return None if self.parents[flame] == NO_PARENT else int(self.parents[flame])
 
     def first_child(self, flame: int) -> int | None:
-        return self.at(self.depths[flame] + 1, self.starts_ns[flame])
+        return self.at(self.depths[flame] + 1, self.starts[flame])
 
     def beside(self, flame: int, steps: int) -> int | None:
         """Returns the flame of the same depth that lies this many flames to the right, or to the left if negative."""
@@ -87,7 +87,7 @@ class Flames:
                 is_marked[rows] |= is_marked[self.parents[rows]]
         return is_marked
 
-    def covered_ns(self, is_marked: Mask) -> int:
-        """Returns the GPU time of the marked flames. One that lies below another is not counted again."""
+    def covered(self, is_marked: Mask) -> int:
+        """Returns the width of the marked flames. One that lies below another is not counted again."""
         is_below_marked = self.with_descendants(is_marked)[self.parents] & (self.parents != NO_PARENT)
-        return int(self.widths_ns[is_marked & ~is_below_marked].sum())
+        return int(self.widths[is_marked & ~is_below_marked].sum())

@@ -9,8 +9,8 @@ from cudaprof.gui.look import colours
 from cudaprof.gui.plots.bars import idle_colour
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.page import Spots
+from cudaprof.gui.plots.split_bar import Part, paint_split_bar
 from cudaprof.gui.plots.surface import RIGHT, Surface
-from cudaprof.gui.views.summary.split_bar import Part, paint_split_bar
 from cudaprof.results.units import duration, one_line
 from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
@@ -53,7 +53,7 @@ class DeviceBars:
             name += f": {one_line(device.name)}"
         surface.text(first_line, name)
         after_name = first_line.adjusted(surface.width_of(name) + _AFTER_NAME_PX, 0, 0, 0)
-        surface.text(after_name, f"{duration(sum(part.ns for part in parts))} {basis}", RIGHT, surface.muted)
+        surface.text(after_name, f"{duration(sum(part.amount for part in parts))} {basis}", RIGHT, surface.muted)
         return paint_split_bar(surface, first_line, parts, spots)
 
     def _busy_parts(self, device: DeviceUse, look: Look) -> list[Part]:

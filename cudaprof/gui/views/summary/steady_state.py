@@ -7,8 +7,8 @@ from cudaprof.analysis.findings.recording_cost import RecordingCost
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.gui.look import colours
 from cudaprof.gui.plots.page import Spots
+from cudaprof.gui.plots.split_bar import Part, paint_split_bar
 from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.views.summary.split_bar import Part, paint_split_bar
 from cudaprof.reports.steps import shown_causes, steady_step
 
 _COLOURS = {

@@ -1,4 +1,4 @@
-"""One bar that splits a time into parts, with a legend below the bar."""
+"""One bar that splits a time or a size into parts, with a legend below the bar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import KEY_INDENT_PX, Surface
-from cudaprof.results.units import Unit, duration, show
+from cudaprof.results.units import Unit, show
 
 _BAR_PX = 22
 _ABOVE_BAR_PX = 2
@@ -20,26 +20,28 @@ _BETWEEN_KEYS_PX = 18
 @dataclass(frozen=True)
 class Part:
     title: str
-    ns: int
+    amount: int
     colour: int
     explanation: str
 
 
-def paint_split_bar(surface: Surface, heading: QRectF, parts: Sequence[Part], spots: Spots) -> float:
+def paint_split_bar(
+    surface: Surface, heading: QRectF, parts: Sequence[Part], spots: Spots, unit: Unit = Unit.DURATION
+) -> float:
     """Paints the bar and its legend below the line `heading`. Returns the height from that line's top down."""
-    whole_ns = max(sum(part.ns for part in parts), 1)
+    whole = max(sum(part.amount for part in parts), 1)
     bar = QRectF(heading.x(), heading.bottom() + _ABOVE_BAR_PX, heading.width(), _BAR_PX)
     left = bar.x()
     # The place of the next entry in the legend.
     key = QRectF(bar.x(), bar.bottom() + _BELOW_BAR_PX, 0, surface.line_height)
     for part in parts:
-        share = part.ns / whole_ns
-        least_px = 1 if part.ns else 0
+        share = part.amount / whole
+        least_px = 1 if part.amount else 0
         piece = QRectF(left, bar.y(), max(share * bar.width(), least_px), bar.height())
         surface.painter.fillRect(piece, QColor(part.colour))
         left = piece.right()
 
-        text = f"{part.title} {duration(part.ns)} ({show(100 * share, Unit.PERCENT)})"
+        text = f"{part.title} {show(part.amount, unit)} ({show(100 * share, Unit.PERCENT)})"
         key.setWidth(KEY_INDENT_PX + surface.width_of(text))
         needs_new_line = key.right() > bar.right() and key.x() > bar.x()
         if needs_new_line:
