@@ -35,6 +35,8 @@ class EventKind(Enum):
     PROJECTED = "projected"
     # The GPU work that some of the program's code launched.
     CODE = "code"
+    # What is live in some process's memory at one moment.
+    MEMORY = "memory"
 
 
 class Section(IntEnum):

@@ -26,6 +26,7 @@ class Target:
     - With `index`, one piece of GPU work. The kind is WORK.
     - With the kind CODE, the work that was launched by `stack_ids` or, without any, by `file` and `line`.
       Only this kind has a `work_name`.
+    - With the kind MEMORY, the moment `from_ns` in one heap, or without that its peak.
     - Otherwise, all events of the kind that have the traits. `from_ns` and `alone` apply here, and `path` to a RANGE.
 
     Targets of other kinds than CODE may have `stack_ids`, `file` and `line` too. These then only lead to the source.

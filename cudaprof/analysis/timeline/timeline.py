@@ -13,6 +13,7 @@ from cudaprof.analysis.timeline.activities import Activities
 from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, UntimedWork
 from cudaprof.analysis.timeline.lanes import EventKind, Group, GroupKey, Item, Lane, Section, span_of
 from cudaprof.analysis.timeline.losses import Loss, LostData
+from cudaprof.analysis.timeline.memory import MemoryInUse
 from cudaprof.analysis.timeline.search import Matches, Target
 from cudaprof.analysis.timeline.sensors import SENSOR_TRACKS
 from cudaprof.analysis.timeline.threads import ApiCalls, Ranges
@@ -25,7 +26,7 @@ from cudaprof.trace.needs import Need, needs
 from cudaprof.trace.trace import Trace
 
 # A new track is added here. Where its lanes stand follows from its `position`, not from this list.
-TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities, *SENSOR_TRACKS]
+TRACKS: list[type[Track]] = [GpuWork, GpuBusy, UntimedWork, ApiCalls, Ranges, Activities, MemoryInUse, *SENSOR_TRACKS]
 
 # The titles of the groups that belong to no known device or process.
 _SECTION_TITLES = {
@@ -96,8 +97,9 @@ class Timeline:
         return sorted(lanes, key=order)
 
     def joined(self, tracks: Sequence[Track]) -> "Timeline":
-        """Returns a timeline with these loaded tracks too."""
-        return Timeline([*self.tracks, *tracks], self._titles)
+        """Returns a timeline with these loaded tracks too. Each takes the place of any track of its class."""
+        replaced = set(map(type, tracks))
+        return Timeline([*(track for track in self.tracks if type(track) not in replaced), *tracks], self._titles)
 
     def track(self, declared: type[SomeTrack]) -> SomeTrack:
         """Returns the loaded track of this class."""

@@ -1,5 +1,6 @@
 """Tracks of values over time, such as a device's memory in use or its clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,7 +12,7 @@ from cudaprof.analysis.events.arrays import Events, Filling
 from cudaprof.analysis.events.extent import extent
 from cudaprof.analysis.events.rows import Row
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane, Section, Strip, lanes_in_memory
-from cudaprof.analysis.timeline.series import find_series, lane_titles
+from cudaprof.analysis.timeline.series import Series, find_series, lane_titles
 from cudaprof.analysis.timeline.track import Details, EventNames, Form, Palette, Track
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
@@ -111,7 +112,10 @@ class ValueTrack(Track):
     is_shown_if_zero: ClassVar[bool] = True
 
     def load(self, progress: Progress) -> None:
-        self.samples = self.trace.results.recall(self.cache_key, lambda: self._read_lanes(progress))
+        self._take(self.trace.results.recall(self.cache_key, lambda: self._read_lanes(progress)))
+
+    def _take(self, samples_of_lanes: dict[Lane, Samples]) -> None:
+        self.samples = samples_of_lanes
         self.lanes = list(self.samples)
         lane_of_key = np.repeat(np.arange(len(self.lanes)), _KEYS_IN_LANE)
         # Each lane has one peak, and all its other samples are ordinary.
@@ -120,13 +124,17 @@ class ValueTrack(Track):
         titles = EventNames.listed([lane.title for lane in self.lanes])
         self.names = replace(titles, text_of_key=lane_of_key, event_count_of_key=counts)
 
+    @property
+    def _is_absent(self) -> bool:
+        return self.stored_in is not None and not self.trace.has(self.stored_in)
+
     def takes_long(self) -> bool:
-        if self.trace.results.has(self.cache_key):
+        if self.trace.results.has(self.cache_key) or self._is_absent:
             return False
         return len(self.trace.query(f"SELECT 1 FROM {self.table} LIMIT 1 OFFSET {_MOST_SAMPLES_IN_DRAFT}")) > 0
 
     def _read_lanes(self, progress: Progress) -> dict[Lane, Samples]:
-        if self.stored_in and not self.trace.has(self.stored_in):
+        if self._is_absent:
             return {}
         progress.report(f"Reading {self.title}")
         rows = f"""(
@@ -135,20 +143,20 @@ class ValueTrack(Track):
         )"""
         all_series = find_series(self.trace, rows, progress)
         titles = lane_titles(self.title, all_series, self.section)
-        strips: list[Strip] = []
-        all_samples = []
+        shown: list[tuple[str, Series, Samples]] = []
         for series, title in zip(all_series, titles, strict=True):
             sql = f"SELECT at_ns, sampled FROM {rows} WHERE {series.condition}"
-            samples = self._read_samples(sql, series.count, len(strips), progress)
-            if not (self.is_shown_if_zero or samples.values.any()):
-                continue
-            strips.append(Strip(title, series.group(self.section), samples.events, [_SampleRow(samples)]))
-            all_samples.append(samples)
-        return dict(zip(lanes_in_memory(strips), all_samples, strict=True))
+            samples = self._read_samples(sql, series.count, len(shown), progress)
+            if self.is_shown_if_zero or samples.values.any():
+                shown.append((title, series, samples))
+        return self._lanes_of(shown)
 
-    def leave_out(self) -> None:
-        super().leave_out()
-        self.samples = {}
+    def _lanes_of(self, titled: Sequence[tuple[str, Series, Samples]]) -> dict[Lane, Samples]:
+        strips = [
+            Strip(title, series.group(self.section), samples.events, [_SampleRow(samples)])
+            for title, series, samples in titled
+        ]
+        return dict(zip(lanes_in_memory(strips), (samples for *_, samples in titled), strict=True))
 
     def _read_samples(self, sql: str, count: int, lane_number: int, progress: Progress) -> Samples:
         times = Filling(count, np.int64)
@@ -161,6 +169,10 @@ class ValueTrack(Track):
             order = stable_order(times_ns)
             times_ns = gather(times_ns, order)
             values = gather(values, order)
+        return self._lasting(times_ns, values, lane_number, progress)
+
+    def _lasting(self, times_ns: Times, values: NDArray[np.float64], lane_number: int, progress: Progress) -> Samples:
+        """Returns the samples, of which the last holds until the run's last event."""
         end_ns = int(times_ns[-1])
         if recorded := extent(self.trace, EVENT_TABLES, progress):
             end_ns = max(end_ns, recorded.end_ns)

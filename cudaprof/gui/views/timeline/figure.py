@@ -14,6 +14,7 @@ from cudaprof.analysis.timeline.devices import GpuBusy
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import Loss, find_losses
+from cudaprof.analysis.timeline.memory import MemoryInUse
 from cudaprof.analysis.timeline.projection.tracks import Projection, project
 from cudaprof.analysis.timeline.search import Matches
 from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
@@ -116,8 +117,9 @@ class TimelineFigure(LanePlot):
     def _projected(self, view: Span, progress: Progress) -> _Projected:
         devices = [lane.group for lane in self._unprojected.track(GpuBusy).lanes]
         projection = project(self.subject.trace, self.subject.style, view, devices, progress)
-        timeline = self._unprojected.joined(projection.tracks)
-        drawings = self._drawings | _drawings_of(projection.tracks, self.subject)
+        tracks = [*projection.tracks, self.timeline.track(MemoryInUse).refined_for(view, progress)]
+        timeline = self._unprojected.joined(tracks)
+        drawings = self._drawings | _drawings_of(tracks, self.subject)
         return _Projected(projection, timeline, shelves_of(timeline, drawings))
 
     def _take(self, projected: _Projected) -> None:
@@ -132,7 +134,7 @@ class TimelineFigure(LanePlot):
         if read_tile := super().wanted_detail():
             return read_tile
         view = _span_of(self.chart.place.history.current.x)
-        if self._projection.serves(view):
+        if self._projection.serves(view) and self.timeline.track(MemoryInUse).serves(view):
             return None
         return partial(self._projected, view)
 
