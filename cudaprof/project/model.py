@@ -149,6 +149,15 @@ class Session:
         return frozenset(offered)
 
     @property
+    def has_only_memory(self) -> bool:
+        """Whether it tells of nothing but memory, as a snapshot of PyTorch's allocator does."""
+        return Need.MEMORY in self.offers and not any(map(self._has_table, ("kernels", "api_calls", "totals")))
+
+    @property
+    def has_allocation_failures(self) -> bool:
+        return self._has_table("allocation_failures")
+
+    @property
     def terms(self) -> Terms:
         """The words in which users know this session's events."""
         return FRAME_TERMS if self._is_frame else CUDA_TERMS

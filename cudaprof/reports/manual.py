@@ -24,6 +24,7 @@ _ORDER = (
     "code",
     "code-view",
     "memory",
+    "memory-view",
     "comparing",
     "tables",
     "timeline",

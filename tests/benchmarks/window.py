@@ -10,6 +10,7 @@ starts    the wait for the overview, and for the timeline if that is opened at o
 timeline  the timeline, while the overview finds steps and findings: moving, searching and following links
 filters   each kind of filter, in the timeline and in the overview
 compare   the overview and the timeline, and then a comparison with the session before
+memory    the views of memory, and the timeline with its lane. tests/benchmarks/memory.py writes a project for it.
 explore   every other view. Those of single calls hold all calls, so leave this out for 100 million kernels.
 """
 
@@ -25,7 +26,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-PARTS = ["starts", "timeline", "filters", "compare", "explore"]
+PARTS = ["starts", "timeline", "filters", "compare", "memory", "explore"]
 STARTS = 5
 ROUNDS_AT_EACH_SCALE = 10
 NOTCH = 120
@@ -286,6 +287,21 @@ def compare_sessions(driver):
     driver.open("aligned")
 
 
+def look_at_memory(driver):
+    from PySide6.QtCore import Qt
+
+    if not driver.window.actions_by_id["view.memory-plot"].isEnabled():
+        print("The session has no allocations.")
+        return
+    driver.open("memory-plot")
+    pane = driver.window.view.pane
+    driver.step("  pick a moment", partial(pane.view.click, pane.plot.chart.area.center(), Qt.MouseButton.LeftButton))
+    driver.step("  pan and zoom", driver.sweep)
+    for key in ("live-memory", "memory-flame-plot", "timeline"):
+        driver.open(key)
+    driver.step("  pan and zoom", driver.sweep)
+
+
 def visit_every_view(driver):
     from cudaprof.results.table import Order
 
@@ -329,6 +345,7 @@ VISITS = {
     "timeline": use_the_timeline,
     "filters": apply_filters,
     "compare": compare_sessions,
+    "memory": look_at_memory,
     "explore": visit_every_view,
 }
 

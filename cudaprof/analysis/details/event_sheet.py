@@ -7,7 +7,7 @@ from cudaprof.analysis.code.charges import origin_of
 from cudaprof.analysis.code.stacks import stacks_of
 from cudaprof.analysis.details.lookup import MOST_LISTED, HostRow, Lookup, WorkRow, instant, lasting, on_thread
 from cudaprof.analysis.details.shapes import shapes_around, shapes_of_work
-from cudaprof.analysis.details.sheet import Cell, Entry, Section, Sheet, fact
+from cudaprof.analysis.details.sheet import Cell, Entry, MemoryLink, Section, Sheet, fact
 from cudaprof.analysis.details.stack_entries import place_of, range_entry, stack_entries, why_no_line
 from cudaprof.analysis.details.twins import twins_of
 from cudaprof.analysis.gaps.nearby import on_device
@@ -28,7 +28,10 @@ _NO_LAUNCH = "The call that launched it was not recorded."
 
 def plain_sheet(details: Details) -> Sheet:
     """Returns what the timeline itself knows of an event, which takes no query."""
-    return Sheet(details.name, [Section.titled(FACTS, [fact(title, text) for title, text in details.facts])])
+    facts = [fact(title, text) for title, text in details.facts]
+    if details.target and details.target.kind is EventKind.MEMORY:
+        facts.insert(1, fact("Held by", "Show what is live then", link=MemoryLink(details.target)))
+    return Sheet(details.name, [Section.titled(FACTS, facts)])
 
 
 def event_sheet(details: Details, event: Event, lookup: Lookup) -> Sheet:

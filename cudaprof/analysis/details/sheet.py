@@ -18,8 +18,15 @@ class CodeLink:
     target: Target
 
 
+@dataclass(frozen=True)
+class MemoryLink:
+    """Leads to what is live at the target's moment."""
+
+    target: Target
+
+
 # An `Event` is chosen on the timeline, and a `Target` is searched for there.
-Link = Event | Target | CodeLink
+Link = Event | Target | CodeLink | MemoryLink
 
 
 @dataclass(frozen=True)

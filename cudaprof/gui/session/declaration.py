@@ -1,9 +1,10 @@
 """The declaration of a view. Its tab, its menu entry, its manual page and `plot --view` derive from it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 
+from cudaprof.gui.panes.memory_choice import MemoryChoice
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.state.preferences import Preferences
@@ -47,6 +48,7 @@ class PaneContext:
     entry: Entry
     tasks: Tasks
     preferences: Preferences
+    memory: MemoryChoice = field(default_factory=MemoryChoice)
 
 
 @dataclass(frozen=True)

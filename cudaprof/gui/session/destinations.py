@@ -13,22 +13,29 @@ LINES = "lines"
 FRAME = "frame"
 DRAWS = "draws"
 COMPARISON = "comparison"
+MEMORY = "memory-plot"
+LIVE_MEMORY = "live-memory"
 
 
 def first_view(views: Mapping[str, View], session: Session, left_on: str) -> str:
     """Returns the key of the view that a session opens on.
 
-    That is the view that it was `left_on`, if it still has that. Otherwise it is a frame's draws, or the overview.
+    That is the view that it was `left_on`, if it still has that. Otherwise it is a frame's draws, the memory
+    of a source that has nothing else, or the overview.
     """
     if left_on in views and not views[left_on].why_absent(session):
         return left_on
     if views[DRAWS].has_tab_in(session):
         return DRAWS
+    if session.has_only_memory:
+        return MEMORY
     return OVERVIEW
 
 
 def table_listing(target: Target) -> str:
     """Returns the key of the table that has a row for the target, which is the event or events chosen."""
+    if target.kind is EventKind.MEMORY:
+        return LIVE_MEMORY
     if target.kind is EventKind.CALL:
         return "api"
     if target.kind is EventKind.RANGE:

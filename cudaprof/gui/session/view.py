@@ -276,6 +276,8 @@ class SessionView(QWidget):
         kernel = self.chosen_kernel
         if is_gpu_work and has_frame_view:
             self._show_target(destinations.FRAME, target)
+        elif target.kind is EventKind.MEMORY:
+            self._show_target(destinations.LIVE_MEMORY, target)
         elif target.kind is EventKind.CODE and self.current.group is not ViewGroup.CODE:
             self.show_code()
         elif kernel and not is_single_call and self.current.key != destinations.TIMELINE:

@@ -4,6 +4,7 @@ To add a view, declare it in `VIEWS`. Tabs and menu entries stand in the order i
 and a group's tab opens on the first of its views that the session has.
 """
 
+import pkgutil
 from typing import Any
 
 from cudaprof.analysis.catalogue import GAPS, table_kind
@@ -19,7 +20,9 @@ from cudaprof.gui.views.calls.kinds import DURATIONS, HEIGHT_PLOT, HISTOGRAM, WI
 from cudaprof.gui.views.code.kinds import FLAME_GRAPH
 from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
 from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
+from cudaprof.gui.views.compare.peak_changes import PeakChangesKind, PeakChangesPane
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
+from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, OUT_OF_MEMORY
 from cudaprof.gui.views.query.pane import QueryPane
 from cudaprof.gui.views.ranks.kinds import RANKS_PLOT
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT
@@ -97,6 +100,16 @@ def _gaps_pane(context: PaneContext) -> Pane:
     return GapsPane(context.tasks, context.preferences)
 
 
+def _under_memory(pane: str) -> dict[str, Any]:
+    """Returns the fields that the views of memory share. The pane is imported when it is opened, as those of code."""
+    return {
+        "make_pane": lambda context: pkgutil.resolve_name(f"cudaprof.gui.views.memory.{pane}")(context),
+        "manual_page": "memory-view",
+        "group": ViewGroup.MEMORY,
+        "needs": (Need.MEMORY,),
+    }
+
+
 def _frame_pane(context: PaneContext) -> Pane:
     # Imported only now, so that `cudaprof plot` does not load the editor and the debugger.
     from cudaprof.gui.frames.pane import FramePane
@@ -170,6 +183,20 @@ VIEWS = _by_key(
     plot_view(ROOFLINE),
     plot_view(HISTOGRAM),
     plot_view(DURATIONS),
+    plot_view(
+        MEMORY_PLOT,
+        key=destinations.MEMORY,
+        tab_title="Over Time",
+        shortcut="Ctrl+Shift+M",
+        **_under_memory("plot_panes:HistoryPane"),
+    ),
+    View(destinations.LIVE_MEMORY, "Live Memory", tab_title="Live", **_under_memory("live_pane:LivePane")),
+    plot_view(MEMORY_FLAMES, tab_title="Flame Graph", **_under_memory("plot_panes:MemoryFlamePane")),
+    plot_view(
+        OUT_OF_MEMORY,
+        wants_tab=lambda session: session.has_allocation_failures,
+        **_under_memory("plot_panes:OutOfMemoryPane"),
+    ),
     table_view("memcopies", ViewGroup.MEMORY, shortcut="Ctrl+5", tab_needs=(Need.CUDA_RUN,)),
     table_view("api", ViewGroup.HOST, shortcut="Ctrl+6"),
     table_view("ranges", ViewGroup.HOST, shortcut="Ctrl+7", tab_title="{ranges_lane}"),
@@ -188,6 +215,15 @@ VIEWS = _by_key(
     _changes_view(Grouping.FAMILIES, "By {family}"),
     _changes_view(Grouping.RANGES, "By {range}"),
     _changes_view(Grouping.LINES, "By Line"),
+    View(
+        PeakChangesKind.key,
+        "Peak Memory",
+        PeakChangesPane,
+        manual_page="memory-view",
+        group=ViewGroup.COMPARISON,
+        compares=True,
+        needs=(Need.MEMORY,),
+    ),
     plot_view(
         ALIGNED,
         key="aligned",

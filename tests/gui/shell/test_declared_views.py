@@ -186,6 +186,6 @@ def test_a_frame_s_warnings_stand_above_its_own_plots_and_a_run_s_only_above_its
         session = SimpleNamespace(offers={need})
         return {key for key, view in VIEWS.items() if view.shows_warnings_in(session) and not view.why_absent(session)}
 
-    own_plots = {view.key for view in plotted_views(of_two_sessions=False).values()}
+    own_plots = {view.key for view in plotted_views(of_two_sessions=False).values() if Need.MEMORY not in view.needs}
     assert warned_in(Need.FRAME) == own_plots | {"draws"}
     assert warned_in(Need.CUDA_RUN) == {"overview"}

@@ -9,12 +9,15 @@ from functools import partial
 from PySide6.QtCore import QRectF
 
 from cudaprof.analysis.catalogue import NO_WORK
+from cudaprof.analysis.findings.ranking import findings
+from cudaprof.analysis.memory.sources import has_only_memory
 from cudaprof.analysis.summary.overview import DeviceTimes, device_times
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import NothingToPlot
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.page import Page, Spots
 from cudaprof.gui.plots.surface import Surface
+from cudaprof.gui.views.memory.peak_summary import PeakSummary
 from cudaprof.gui.views.summary.devices import DeviceBars
 from cudaprof.gui.views.summary.insights import Insights
 from cudaprof.gui.views.summary.top_kernels import TopKernels
@@ -30,7 +33,7 @@ _GAP_PX = 12
 # Stands in for the insights until they are worked out.
 _AWAITED = Insights(notes=["That is the whole run, with set-up and warm-up. Its steady state and the findings follow."])
 
-_Remainder = tuple[Insights, TopLines | None]
+_Remainder = tuple[Insights, TopLines | None, PeakSummary | None]
 
 
 class Overview(Page):
@@ -38,6 +41,7 @@ class Overview(Page):
         super().__init__(subject, "Where the GPU time went")
         self.insights = insights
         self._top_lines: TopLines | None = None
+        self.peak: PeakSummary | None = None
         self._devices = DeviceBars(subject.trace, times.devices)
         self._top_kernels = TopKernels(subject)
 
@@ -79,33 +83,51 @@ class Overview(Page):
         return max(findings_px, kernels_px)
 
     def _paint_top_lists(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
-        """Paints the top lines, if any are known, and below them the top kernels. Returns their height."""
-        lines_px = 0.0
-        if self._top_lines:
-            lines_px = self._top_lines.paint(surface, first_line, spots) + _GAP_PX
-        return lines_px + self._top_kernels.paint(surface, first_line.translated(0, lines_px), self.chosen, spots)
+        """Paints the top lines, the peak of memory and the top kernels, as far as known. Returns their height."""
+        line = QRectF(first_line)
+        for part in (self._top_lines, self.peak):
+            if part:
+                line.translate(0, part.paint(surface, line, spots) + _GAP_PX)
+        return line.y() - first_line.y() + self._top_kernels.paint(surface, line, self.chosen, spots)
 
     def remainder(self) -> Callable[[Progress], _Remainder] | None:
         """Returns the slow work that was put off, if any. Its result is passed to `complete`.
 
-        The top lines are always put off, since even a short run may have thousands of stacks.
+        The top lines and the peak of memory are always put off, since even a short run may have thousands of stacks.
         """
-        if self.insights is _AWAITED or Need.STACKS in self.subject.trace.offers:
+        if self.insights is _AWAITED or {Need.STACKS, Need.MEMORY} & self.subject.trace.offers:
             return partial(_remainder, self.subject, self.insights)
         return None
 
     def complete(self, remainder: _Remainder) -> None:
-        self.insights, self._top_lines = remainder
+        self.insights, self._top_lines, self.peak = remainder
 
 
 def _remainder(subject: Subject, insights: Insights, progress: Progress) -> _Remainder:
     if insights is _AWAITED:
         insights = Insights.of(subject.trace, subject.style, progress)
-    return insights, TopLines.of(subject.trace, subject.style, progress)
+    return insights, TopLines.of(subject.trace, subject.style, progress), PeakSummary.of(subject.trace, progress)
 
 
-def overview(subject: Subject, options: Options, progress: Progress) -> Overview:
+class MemoryOverview(Page):
+    """The overview of a source without GPU work, such as a snapshot of PyTorch's allocator."""
+
+    def __init__(self, subject: Subject, peak: PeakSummary, progress: Progress) -> None:
+        super().__init__(subject, "Where the memory went")
+        self.peak = peak
+        self.insights = Insights(findings=findings(subject.trace, None, progress))
+
+    def paint_page(self, surface: Surface, first_line: QRectF, spots: Spots) -> float:
+        height_px = self.peak.paint(surface, first_line, spots) + _GAP_PX
+        if self.insights.findings:
+            height_px += self.insights.paint_findings(surface, first_line.translated(0, height_px), spots)
+        return height_px
+
+
+def overview(subject: Subject, options: Options, progress: Progress) -> Page:
     if not len(subject.totals):
+        if has_only_memory(subject.trace) and (peak := PeakSummary.of(subject.trace, progress)):
+            return MemoryOverview(subject, peak, progress)
         raise NothingToPlot(NO_WORK)
     times = device_times(subject.trace, progress)
     if sum(subject.totals.data["calls"].to_pylist()) > MOST_CALLS_AT_ONCE:

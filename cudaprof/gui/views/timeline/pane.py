@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QTimer
 
-from cudaprof.analysis.details.sheet import CodeLink, Link
+from cudaprof.analysis.details.sheet import CodeLink, Link, MemoryLink
 from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Section
 from cudaprof.analysis.timeline.locating import beside, locate, nearest_work
@@ -18,6 +18,7 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
+from cudaprof.gui.session import destinations
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.views.timeline.details_panel import DetailsPanel
@@ -330,7 +331,7 @@ class TimelinePane(PlotPane):
         if figure and span:
             self._inspector.show_span(figure.subject, span, self._marker.title)
         elif figure and figure.chosen and figure.selected:
-            details = Details(figure.chosen.name, figure.chosen.facts)
+            details = Details(figure.chosen.name, figure.chosen.facts, figure.chosen.target)
             self._inspector.show_item(figure.subject, figure.timeline, figure.selected, details)
         elif figure and figure.chosen and figure.chosen.target:  # This is a name in the legend.
             self._inspector.show_facts(figure.subject, Details(figure.chosen.name, figure.chosen.facts))
@@ -341,6 +342,8 @@ class TimelinePane(PlotPane):
     def _follow(self, link: Link) -> None:
         if isinstance(link, CodeLink):
             self.view_wanted.emit(link.grouping.table_key, link.target)
+        elif isinstance(link, MemoryLink):
+            self.view_wanted.emit(destinations.LIVE_MEMORY, link.target)
         elif isinstance(link, Target):
             self.show_target(link)
         elif self.timeline and not self._waits_for_all_lanes(partial(self._follow, link)):
