@@ -12,13 +12,13 @@ from cudaprof.analysis.code.flame import flame_tree
 from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.code.margin import file_called, margin_table
 from cudaprof.analysis.code.tables import most_time_first
+from cudaprof.analysis.compare.stalls import kernel_changes
 from cudaprof.analysis.findings.budget import main_account
 from cudaprof.analysis.findings.ranking import findings
 from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.gaps.table import longest_gaps
 from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.query.sql import first_rows
-from cudaprof.analysis.stalls.changes import kernel_changes
 from cudaprof.analysis.stalls.table import weighed_stalls
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.api.memory import Memory

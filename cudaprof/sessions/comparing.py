@@ -11,9 +11,10 @@ from cudaprof.analysis.compare.criteria import Criteria
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.analysis.compare.measurement import Measurement, measure
 from cudaprof.analysis.compare.spellings import respelled, without_sizes
+from cudaprof.analysis.compare.stalls import kernel_changes
 from cudaprof.analysis.compare.step_sizes import missed_range
 from cudaprof.analysis.events.work import alone_in_memory
-from cudaprof.analysis.stalls.changes import KernelChange, kernel_changes
+from cudaprof.analysis.stalls.changes import KernelChange
 from cudaprof.errors import CudaprofError
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
