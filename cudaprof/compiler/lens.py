@@ -4,7 +4,7 @@ The runtime line has what was measured, and the static line what the compiler sa
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -119,11 +119,26 @@ def lenses(
     return kernel_lenses
 
 
-def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Figures, why_outdated: str) -> Line:
+def recorded_lens(kernel: CompiledKernel, figures: Figures, measured: Measured, changed_ns: int | None) -> Lens:
+    """Returns the lens of a kernel whose compiled facts are from the session too, and which ran with these figures."""
+    if figures:  # No other build can be meant, so what the launch was given is not compared.
+        figures = {**figures, "registers": None, columns.STATIC_SHARED.key: None}
+    (lens,) = lenses([kernel], replace(measured, kernels={kernel.name: figures}), changed_ns)
+    if kernel.registers is None:
+        return replace(lens, static=Line(Level.UNKNOWN, "the session does not tell its registers"))
+    return lens
+
+
+def not_measured(measured: Measured | None) -> Line:
+    """Returns the runtime line of a kernel that has no figures."""
     if not measured:
         return Line(Level.UNKNOWN, "not measured: no session is chosen")
-    if not figures:
-        return Line(Level.UNKNOWN, f'not measured: it did not run in "{measured.session}"')
+    return Line(Level.UNKNOWN, f'not measured: it did not run in "{measured.session}"')
+
+
+def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Figures, why_outdated: str) -> Line:
+    if not measured or not figures:
+        return not_measured(measured)
 
     facts = [_time_fact(figures), *_counter_facts(figures)]
     doubt = why_outdated

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cudaprof.compiler.python_source import PYTHON_SUFFIXES, definition_of, is_python, written_name
 from cudaprof.compiler.source_text import definition_pattern, without_comments
 from cudaprof.system.progress import Progress
 from cudaprof.trace.names import base_name
@@ -26,6 +27,11 @@ _PATH = re.compile(rb"/[^\0-\x1f]+$")
 def is_source(path: Path) -> bool:
     """Returns whether a file's name is that of a CUDA source or of a header."""
     return path.suffix.lower() in SOURCES + HEADERS
+
+
+def is_editable(path: Path) -> bool:
+    """Returns whether the editor opens a file of this name: a CUDA source, a header or a Python file."""
+    return is_source(path) or is_python(path)
 
 
 def mentions(program: Path | None, text: str) -> bool:
@@ -56,6 +62,15 @@ def files_defining(kernel: str, folders: Sequence[Path], program: Path | None, p
     # Even without line information, a program has the names of nvcc's intermediate files.
     built_from = [file for file in candidates if mentions(program, f"_{file.stem}.cudafe")]
     return built_from or candidates
+
+
+def python_files_defining(kernel: str, files: Iterable[Path]) -> list[Path]:
+    """Returns those of some Python files that define a kernel of this name."""
+    return [file for file, text in _texts_with(written_name(kernel), files) if definition_of(kernel, text)]
+
+
+def python_files_under(folders: Sequence[Path], progress: Progress) -> Iterator[Path]:
+    return _sources_under(folders, progress, PYTHON_SUFFIXES)
 
 
 def unit_of(header: Path, folders: Sequence[Path], progress: Progress) -> Path:
@@ -107,8 +122,10 @@ def _sources_named_by(program: Path | None) -> list[Path]:
     return sorted(paths)
 
 
-def _sources_under(folders: Iterable[Path], progress: Progress) -> Iterator[Path]:
-    """Yields the sources and headers in the folders and below them, the shallowest first."""
+def _sources_under(
+    folders: Iterable[Path], progress: Progress, suffixes: tuple[str, ...] = SOURCES + HEADERS
+) -> Iterator[Path]:
+    """Yields the files with these suffixes in the folders and below them, the shallowest first."""
     waiting = deque(folder.resolve() for folder in folders)
     seen = set()
     entry_count = 0
@@ -125,7 +142,7 @@ def _sources_under(folders: Iterable[Path], progress: Progress) -> Iterator[Path
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(Path(entry.path))
-                elif entry.name.endswith(SOURCES + HEADERS):
+                elif entry.name.endswith(suffixes):
                     yield Path(entry.path)
 
 
@@ -134,14 +151,17 @@ def _matching(files: Iterable[Path], word: str, pattern: str) -> list[Path]:
 
     `word` is part of any match, and quickly rules most files out.
     """
-    matching = []
+    return [file for file, text in _texts_with(word, files) if re.search(pattern, without_comments(text))]
+
+
+def _texts_with(word: str, files: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    """Yields each file that has this word, with links resolved, and its text."""
     for file in dict.fromkeys(file.resolve() for file in files):
         with suppress(OSError):  # What cannot be read does not match.
             if file.is_file() and file.stat().st_size < _LARGEST_FILE_BYTES:
                 text = file.read_text("utf-8", "replace")
-                if word in text and re.search(pattern, without_comments(text)):
-                    matching.append(file)
-    return matching
+                if word in text:
+                    yield file, text
 
 
 def _defining_by_macro(kernel: str, files: Iterable[Path]) -> list[Path]:

@@ -17,8 +17,10 @@ from cudaprof.compiler.locating import mentions
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Session
 from cudaprof.results.name_styles import NameStyle
+from cudaprof.results.table import Record
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 # A clock that starts before 2007, when CUDA appeared, does not count from 1970.
@@ -76,16 +78,22 @@ def usual_arch(session: Session) -> str:
 def measured(opened: OpenRun, progress: Progress) -> Measured:
     """Gathers the figures of every kernel in the run, whatever the filter."""
     trace = opened.trace.whole
-    rows_by_name = defaultdict(list)
-    for row in kernel_table(trace, NameStyle.FULL, progress).records():
-        rows_by_name[row["name"]].append(row)
-    kernels = {name: _kernel_figures(rows) for name, rows in rows_by_name.items()}
+    kernels = {name: kernel_figures(rows) for name, rows in kernel_rows(trace, progress).items()}
 
     capability = _capability(opened.session)
     arch = _arch(capability) if capability else None
     began_ns = _began_ns(trace)
     code_ns = _compiled_by_ns(program_of(opened.file, opened.session), began_ns)
     return Measured(opened.session.name, arch, began_ns, code_ns, kernels)
+
+
+@remembered
+def kernel_rows(trace: Trace, progress: Progress) -> dict[str, list[Record]]:
+    """Returns the kernel table's rows by their full names, each kernel's costliest first."""
+    rows_by_name = defaultdict(list)
+    for row in kernel_table(trace, NameStyle.FULL, progress).records():
+        rows_by_name[row["name"]].append(row)
+    return dict(rows_by_name)
 
 
 def _began_ns(trace: Trace) -> int | None:
@@ -107,7 +115,7 @@ def _compiled_by_ns(program: Path | None, began_ns: int | None) -> int | None:
     return began_ns
 
 
-def _kernel_figures(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def kernel_figures(rows: list[Record]) -> dict[str, Any]:
     """Merges one kernel's rows, one for each launch configuration. Threads, registers and memory are the first's."""
     first = rows[0]
     calls = sum(row["calls"] for row in rows)

@@ -10,7 +10,7 @@ from cudaprof.analysis.findings.counters import LEAST_CALL_NS, MOST_KERNELS, cal
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Culprit, Suggestion
 from cudaprof.analysis.stalls.diagnoses import LineDiagnosis, diagnose_lines
 from cudaprof.analysis.stalls.profile import kernel_stalls
-from cudaprof.analysis.stalls.results import NO_LINES, LineStalls, SampledKernel
+from cudaprof.analysis.stalls.results import NO_LINES, KernelStalls, LineStalls, SampledKernel
 from cudaprof.analysis.stalls.sampled import sampled_kernels
 from cudaprof.results.shortening import in_sentence
 from cudaprof.results.units import duration
@@ -32,19 +32,25 @@ def from_stalls(trace: Trace, account: Account | None, progress: Progress) -> It
     kernels = [kernel for kernel in sampled if time_of[kernel] >= least_ns and _is_worth_advice(kernel)]
     for kernel in sorted(kernels, key=time_of.__getitem__, reverse=True)[:MOST_KERNELS]:
         runs_for = f"{kernel.title(in_sentence(kernel.name))} runs for {duration(time_of[kernel])} {each_step}."
-        for found in diagnose_lines(kernel_stalls(trace, kernel, progress)):
-            if found.diagnosis.share >= LEAST_SHARE:
-                yield Suggestion(
-                    code=found.diagnosis.code,
-                    title=found.diagnosis.title,
-                    saving_ns=time_of[kernel] * found.diagnosis.share,
-                    evidence=f"{runs_for} {found.line.place or 'One part of it'} {found.diagnosis.evidence}.",
-                    remedy=_remedy(found),
-                    span=call_nearest_median(trace, kernel.name, kernel.mean_ns or 0, progress),
-                    kernel=kernel.name,
-                    is_upper_bound=True,
-                    kernel_line=_culprit(found.line),
-                )
+        for found in faulty_lines(kernel_stalls(trace, kernel, progress)):
+            yield Suggestion(
+                code=found.diagnosis.code,
+                title=found.diagnosis.title,
+                saving_ns=time_of[kernel] * found.diagnosis.share,
+                evidence=f"{runs_for} {found.line.place or 'One part of it'} {found.diagnosis.evidence}.",
+                remedy=_remedy(found),
+                span=call_nearest_median(trace, kernel.name, kernel.mean_ns or 0, progress),
+                kernel=kernel.name,
+                is_upper_bound=True,
+                kernel_line=_culprit(found.line),
+            )
+
+
+def faulty_lines(stalls: KernelStalls) -> list[LineDiagnosis]:
+    """Returns the faults that are worth mending in a kernel."""
+    if not _is_worth_advice(stalls.kernel):
+        return []
+    return [found for found in diagnose_lines(stalls) if found.diagnosis.share >= LEAST_SHARE]
 
 
 def _part_of_name(kernel: SampledKernel, sampled: Sequence[SampledKernel]) -> float:
