@@ -2,9 +2,13 @@
 
 `stalls` and `kernels` are CUDA programs, and `bare` is `kernels` without -lineinfo. `slow` is an autotuned Triton
 kernel whose line 10 loads a transposed tensor, and `fixed` is the same kernel with a contiguous one.
+A name such as `slow+fixed` gives a project with both sessions.
 """
 
+import json
+import os
 import tarfile
+from pathlib import Path
 
 from filelock import FileLock
 from support import FIXTURES
@@ -28,11 +32,24 @@ def sampled_project(name, folder):
     path = folder / f"{name}.cpj"
     with FileLock(folder / f"{name}.making"):
         if not path.exists():
-            settings = Settings(name, counting=Counting(("stalls",)))
-            session = new_session(name, settings=settings)
-            for run, spool_name in ((1, f"{name}-timed.spool"), (STALLS.run, f"{name}-stalls.spool")):
-                session = _stored(ProjectFile.named(path), session, run, spool_name)
+            for program in name.split("+"):
+                _add_session(ProjectFile.named(path), program)
     return path
+
+
+def written_source(name):
+    """Writes a source file as it was recorded, such as "autotuned.py", into the working folder. Returns its path."""
+    with tarfile.open(FIXTURES / "stalls.tar.xz") as archive:
+        lines = json.load(archive.extractfile("sources.json"))[f"/src/app/{name}"]
+    Path(name).write_text("\n".join(lines))
+    os.utime(name, (10**9, 10**9))  # Long before the recording.
+    return Path(name).resolve()
+
+
+def _add_session(file, program):
+    session = new_session(program, settings=Settings(program, counting=Counting(("stalls",))))
+    for run, spool_name in ((1, f"{program}-timed.spool"), (STALLS.run, f"{program}-stalls.spool")):
+        session = _stored(file, session, run, spool_name)
 
 
 def _stored(file, session, run, spool_name):

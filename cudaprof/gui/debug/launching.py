@@ -92,7 +92,8 @@ class Launching(QObject):
             return self._last_target
         if settings := self._workspace.placed_settings:
             return Target(settings)
-        if page := self._sources.current:
+        page = self._sources.current
+        if page and page.unit.for_nvcc:
             return Target(settings=None, source=page.unit.path)
         return None
 
@@ -108,7 +109,7 @@ class Launching(QObject):
             self._build(target, target.source, on_ready)
         else:
             assert target.settings
-            open_files = [page.unit.path for page in self._sources.pages]
+            open_files = [page.unit.path for page in self._sources.pages if page.unit.for_nvcc]
             inspect = partial(inspect_program, target.settings, kernel, open_files)
             self._start_task(_LOOKING, inspect, partial(self._on_inspected, target, on_ready))
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from cudaprof.debugger.debugger import NOT_ON_GPU
 from cudaprof.gui.debug.debugging import Debugging, State
 from cudaprof.gui.debug.launching import Launching
-from cudaprof.gui.editor.commands import NO_SOURCE
-from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.editor.pages import NO_SOURCE, SourcePages
 from cudaprof.gui.recording.commands import ProfileCommands
 from cudaprof.gui.session.area import SessionViews
 
@@ -58,9 +57,7 @@ class Obstacles:
         return "" if self._sources.current else NO_SOURCE
 
     def no_build(self) -> str:
-        if reason := self.no_source():
-            return reason
-        return self.no_start()
+        return self._sources.why_no_nvcc() or self.no_start()
 
     def no_kernel(self) -> str:
         view = self._views.active

@@ -11,11 +11,12 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.compiler.lens import Lens
+from cudaprof.compiler.python_source import is_python
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.editor.code_panes import TITLES
 from cudaprof.gui.editor.kernel_search import KernelSearch
 from cudaprof.gui.editor.page import REPLACE_KEYS, SourcePage
-from cudaprof.gui.editor.pages import SourcePages
+from cudaprof.gui.editor.pages import NO_SOURCE, SourcePages
 from cudaprof.gui.editor.running import SourceRunner
 from cudaprof.gui.editor.settings_dialog import BuildSettingsDialog
 from cudaprof.gui.occupancy.calculator import OccupancyDialog
@@ -30,7 +31,7 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.sessions.measured import usual_arch
 
-NO_SOURCE = "No source file is shown."
+_BUILD_AND_RUN = "Build and &Run"
 PageCommand = Callable[[SourcePage], object]
 
 
@@ -54,7 +55,7 @@ class SourceCommands:
         self._tasks = tasks
         self._preferences = preferences
         self._why_debugging = why_debugging
-        self._runner = SourceRunner(window, profile, tasks, workspace, banners)
+        self._runner = SourceRunner(window, profile, views, tasks, workspace, banners)
         self._search = KernelSearch(window, sources, views, tasks, workspace)
         sources.run_wanted.connect(self._runner.run)
         views.source_wanted.connect(self._search.show_kernel)
@@ -70,13 +71,17 @@ class SourceCommands:
         yield self._page_action("go-to", "&Go to Function, Symbol or Line", lambda page: page.go_to.begin(), "Ctrl+G")
         yield from self._editing_actions()
         yield self._page_action("reload", "Re&load from Disk", self._reload)
-        yield self._page_action("build", "&Build", self._build, "F7")
-        run = self._page_action("build-run", "Build and &Run", partial(self._build, then_run=True), "Ctrl+F5")
-        yield replace(run, why_not=self._why_not_run)
-        yield self._page_action("build-settings", "Advanced Build S&ettings…", self._edit_settings, "Shift+F7")
+        yield self._nvcc_action("build", "&Build", self._build, "F7")
+        run = self._page_action("build-run", _BUILD_AND_RUN, partial(self._build, then_run=True), "Ctrl+F5")
+        yield replace(run, why_not=self._why_not_run, title_now=self._run_title)
+        yield self._nvcc_action("build-settings", "Advanced Build S&ettings…", self._edit_settings, "Shift+F7")
+        recorded = self._page_action(
+            "show-recorded", "Recor&ded Code", lambda page: self._sources.show_recorded(page, not page.shows_recorded)
+        )
+        yield replace(recorded, checked=self._shows_recorded, why_not=self._why_nothing_recorded)
         for key, title in TITLES.items():
             yield self._listing_switch(key, title)
-        unoptimised = self._page_action("unoptimised", "&Unoptimised", lambda page: page.unit.toggle_unoptimised())
+        unoptimised = self._nvcc_action("unoptimised", "&Unoptimised", lambda page: page.unit.toggle_unoptimised())
         yield replace(unoptimised, checked=self._is_unoptimised)
         yield Action("calculator", "&Occupancy Calculator", self._open_calculator)
 
@@ -124,20 +129,40 @@ class SourceCommands:
 
         return Action(action_id, title, run, shortcut, why_not=lambda: "" if self._sources.current else NO_SOURCE)
 
+    def _nvcc_action(self, action_id: str, title: str, command: PageCommand, shortcut: str = "") -> Action:
+        """Returns an action that is enabled while a source that nvcc compiles is shown."""
+        return replace(self._page_action(action_id, title, command, shortcut), why_not=self._sources.why_no_nvcc)
+
+    def _run_title(self) -> str:
+        page = self._sources.current
+        return "Save and &Run" if page and is_python(page.path) else _BUILD_AND_RUN
+
     def _listing_switch(self, key: str, title: str) -> Action:
-        action = self._page_action(f"show-{key}", title, lambda page: self._sources.toggle_listing(key))
-        return replace(action, checked=partial(self._sources.shows_listing, key))
+        action = self._nvcc_action(f"show-{key}", title, lambda page: self._sources.toggle_listing(key))
+        return replace(action, checked=lambda: self._sources.shows_listing(key) and not self._shows_recorded())
+
+    def _shows_recorded(self) -> bool:
+        page = self._sources.current
+        return page is not None and page.shows_recorded
+
+    def _why_nothing_recorded(self) -> str:
+        page = self._sources.current
+        if not page:
+            return NO_SOURCE
+        return "" if page.recorded.chosen else "The session has no samples of this file's kernels."
 
     def _why_not_run(self) -> str:
         page = self._sources.current
         if not page:
             return NO_SOURCE
-        return self._runner.why_no_gpu(page.unit.path) or self._why_debugging()
+        return self._runner.why_not_run(page.unit.path) or self._why_debugging()
 
     def _why_not_editable(self) -> str:
         page = self._sources.current
         if not page:
             return NO_SOURCE
+        if page.is_kept_copy:
+            return "A session's copy of a file is read-only."
         return "The source is read-only while it is debugged." if page.editor.isReadOnly() else ""
 
     def _is_unoptimised(self) -> bool:
@@ -158,7 +183,9 @@ class SourceCommands:
         """Saves all the files of this page's unit, and compiles the unit."""
         unit = page.unit
         for unsaved in self._sources.unsaved:
-            if unsaved.path in unit.files and not self._sources.save(unsaved):
+            # Any Python file may be one that the program imports.
+            is_used = unsaved.path in unit.files or (is_python(unit.path) and is_python(unsaved.path))
+            if is_used and not self._sources.save(unsaved):
                 return
         unit.analyse(then_run=then_run or unit.plan.run_after_build)
 

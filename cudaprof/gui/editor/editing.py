@@ -8,7 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QRegularExpression
 from PySide6.QtGui import QTextBlock, QTextCursor, QTextDocument
 
-_PYTHON_SUFFIXES = (".py", ".pyi")
+from cudaprof.compiler.python_source import is_python
+
 _INDENTING = " \t"
 
 
@@ -65,7 +66,7 @@ def replace_all(document: QTextDocument, text: str, replacement: str, matching: 
 
 
 def comment_marker(path: Path) -> str:
-    return "#" if path.suffix.lower() in _PYTHON_SUFFIXES else "//"
+    return "#" if is_python(path) else "//"
 
 
 def toggle_comment(selection: QTextCursor, marker: str) -> None:

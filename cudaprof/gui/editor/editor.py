@@ -23,6 +23,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QToolTip, QWidget
 
 from cudaprof.gui.editor.editing import Matching
+from cudaprof.gui.editor.heat import Heat, HeatMargin
 from cudaprof.gui.editor.highlighter import Highlighter
 from cudaprof.gui.editor.notes import HeadroomLayout, Note, NoteStack
 from cudaprof.gui.look import theme
@@ -76,8 +77,8 @@ class Editor(QPlainTextEdit):
     """Edits a document, whose lines count from 1. Qt calls lines blocks, and counts blocks from 0.
 
     A `Note` is a row of text above a line, and a click calls its `follow`, if it has one.
-    `standing` is the line at which a debugged program has stopped, or 0. While the editor is read-only for
-    debugging, it shows no notes or marks, since those describe another build.
+    `standing` is the line at which a debugged program has stopped, or 0. While the editor
+    `is_debugging`, it shows no notes, marks or heat, since those describe another build.
     """
 
     resized = Signal()
@@ -85,18 +86,20 @@ class Editor(QPlainTextEdit):
     # The user has turned the wheel by this many notches with Ctrl held.
     zoom_wanted = Signal(int)
 
-    def __init__(self, document: QTextDocument) -> None:
+    def __init__(self, document: QTextDocument, is_python: bool = False) -> None:
         super().__init__()
         self.notes: dict[int, NoteStack] = {}
         self.mark_of: Callable[[int], Mark | None] = lambda line: None
+        self.margin = HeatMargin()
         self.dots: Mapping[int, Dot] = {}
         self.standing = 0
+        self.is_debugging = False
         self.matching = Matching()
         self._wheel_angle = 0
 
         self._layout = HeadroomLayout(document)
         document.setDocumentLayout(self._layout)
-        self._highlighter = Highlighter(document)
+        self._highlighter = Highlighter(document, is_python)
         self.setDocument(document)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.setAcceptDrops(False)
@@ -132,13 +135,20 @@ class Editor(QPlainTextEdit):
         return NoteStack(notes, self.viewport().width())
 
     def show_notes(self, notes_by_line: Mapping[int, Sequence[Note]]) -> None:
-        if self.isReadOnly():
+        if self.is_debugging:
             notes_by_line = {}
         self.notes = {line: self.lay_out(notes) for line, notes in notes_by_line.items() if notes}
         heights = {line - 1: note_stack.height for line, note_stack in self.notes.items()}
         if heights != self._layout.heights:
             self._layout.heights = heights
             self._layout.documentSizeChanged.emit(self._layout.documentSize())
+        self.update_all()
+
+    def show_heat(self, heats_by_line: dict[int, Heat]) -> None:
+        width_before = self.margin.width_px
+        self.margin = HeatMargin(None if self.is_debugging else heats_by_line)
+        if self.margin.width_px != width_before:
+            self._place_gutter()
         self.update_all()
 
     def show_debugger(self, dots: Mapping[int, Dot], standing: int) -> None:
@@ -217,7 +227,7 @@ class Editor(QPlainTextEdit):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
-            QToolTip.showText(event.globalPos(), theme.tooltip(self._tip_at(event.pos())), self)
+            QToolTip.showText(event.globalPos(), self._tip_at(event.pos()), self)
             return True
         return super().viewportEvent(event)
 
@@ -278,13 +288,14 @@ class Editor(QPlainTextEdit):
         painter.drawText(after_text, Qt.AlignmentFlag.AlignVCenter, mark.word)
 
     def _shown_mark(self, line: int) -> Mark | None:
-        return None if self.isReadOnly() else self.mark_of(line)
+        return None if self.is_debugging else self.mark_of(line)
 
     def _tip_at(self, point: QPoint) -> str:
         if self._note_at(point):
             return ""
-        mark = self._shown_mark(self.cursorForPosition(point).blockNumber() + 1)
-        return mark.tip if mark else ""
+        line = self.cursorForPosition(point).blockNumber() + 1
+        mark = self._shown_mark(line)
+        return self.margin.tip_of(line) or theme.tooltip(mark.tip if mark else "")
 
     def _note_at(self, point: QPoint) -> Note | None:
         for line in self.visible_lines():
@@ -295,13 +306,14 @@ class Editor(QPlainTextEdit):
     def _place_gutter(self) -> None:
         digits = max(len(str(self.blockCount())), _FEWEST_GUTTER_DIGITS)
         width = round(self.fontMetrics().horizontalAdvance("0") * (digits + _SIGNS_DIGITS)) + _NUMBER_RIGHT_PX
+        width += self.margin.width_px
         self.setViewportMargins(width, 0, 0, 0)
         corner = self.contentsRect().topLeft()
         self.gutter.setGeometry(corner.x(), corner.y(), width, self.viewport().height())
 
 
 class _Gutter(QWidget):
-    """The strip beside the text, with the line numbers and the debugger's signs."""
+    """The strip beside the text, with the lines' heat, their numbers and the debugger's signs."""
 
     def __init__(self, editor: Editor) -> None:
         super().__init__(editor)
@@ -315,14 +327,32 @@ class _Gutter(QWidget):
                 self._paint_line(painter, line)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() != Qt.MouseButton.LeftButton:
+        line = self._line_at(event.position().y())
+        if not line or event.button() != Qt.MouseButton.LeftButton:
             return
+        if event.position().x() < self._editor.margin.width_px:
+            self._editor.go_to(line)
+        else:
+            self._editor.gutter_clicked.emit(line)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent):
+            tip = self._editor.margin.tip_of(self._line_at(event.pos().y()))
+            QToolTip.showText(event.globalPos(), tip, self)
+            return True
+        return super().event(event)
+
+    def _line_at(self, y: float) -> int:
+        """Returns the line whose text is at this height, or 0."""
         for line in self._editor.visible_lines():
-            if line.row.top() <= event.position().y() <= line.row.bottom():
-                self._editor.gutter_clicked.emit(line.number)
+            if line.row.top() <= y <= line.row.bottom():
+                return line.number
+        return 0
 
     def _paint_line(self, painter: QPainter, line: VisibleLine) -> None:
         cell = QRect(0, line.row.y(), self.width() - _NUMBER_RIGHT_PX, line.row.height())
+        self._editor.margin.paint(painter, line.number, cell, self.palette())
+        cell.setLeft(self._editor.margin.width_px)
         if line.number == self._editor.line:
             painter.setPen(self.palette().text().color())
         else:

@@ -1,4 +1,4 @@
-"""Colours the lines of CUDA C++ that are in view."""
+"""Colours the lines of CUDA C++ or Python that are in view."""
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QSyntaxHighlighter, QTextDocument
@@ -16,11 +16,12 @@ class Highlighter(QSyntaxHighlighter):
     began a comment or a string that goes on in the next line, such as `/*`.
     """
 
-    def __init__(self, document: QTextDocument) -> None:
-        from cudaprof.gui.editor import lexing  # Pygments is slow to load, so it is imported with the first editor.
+    def __init__(self, document: QTextDocument, is_python: bool) -> None:
+        # Pygments is slow to load, so it is imported with the first editor.
+        from cudaprof.gui.editor import lexing, python_lexing
 
         super().__init__(document)
-        self._lexing = lexing
+        self._lexing = python_lexing if is_python else lexing
         self._in_view = range(0)
         # Qt keeps one number as each block's state. That number is the index, in this list, of the block's opening.
         self._openings: list[str] = []

@@ -1,15 +1,14 @@
 """Finds and opens the source of a kernel that a session has recorded."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.analysis.events.labels import shown_names
+from cudaprof.analysis.stalls.results import SourceLine
 from cudaprof.collector.settings import Settings
-from cudaprof.compiler.locating import files_defining
+from cudaprof.compiler.python_source import definition_of, is_python
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.dialogs.consent import obtain_consent
 from cudaprof.gui.editor.pages import SourcePages
@@ -17,12 +16,7 @@ from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.consent import Request
-from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import Session
-from cudaprof.sessions.host_sources import files_on_host, on_this_machine
-from cudaprof.sessions.measured import program_of, source_folders
-from cudaprof.system.progress import Progress
-from cudaprof.system.remote.sources import SourceMap
+from cudaprof.sessions.kernel_sources import SourceSearch
 from cudaprof.trace.names import base_name
 
 
@@ -57,21 +51,34 @@ class KernelSearch:
         project_settings = self._workspace.placed_settings
         source_map = project_settings.source_map if project_settings else ()
         searches_host = self._may_search_host(session.settings, asks_again=otherwise is None)
+        target = view.pane.target
+        place = SourceLine(target.file, target.line) if target and target.file and target.line else None
 
         def open_source(files: list[Path]) -> None:
             if file := self._choose_file(name, files):
-                self._sources.open(file, function=name)
+                self._open(file, name, place)
             elif otherwise and view is self._views.active:
                 otherwise()
 
-        open_files = self._open_files_defining(name)
-        work = partial(_find_files, name, view.entry.file, session, source_map, searches_host, open_files)
-        self._tasks.start(view, "Looking for the source", work, open_source, slot="source")
+        open_files = tuple(self._open_files_defining(name))
+        recorded_file = place.file if place else None
+        search = SourceSearch(name, view.subject.opened, source_map, searches_host, open_files, recorded_file)
+        self._tasks.start(view, "Looking for the source", search.files, open_source, slot="source")
+
+    def _open(self, file: Path, name: str, place: SourceLine | None) -> None:
+        if place:
+            self._sources.open_recorded(file, place, name)
+        else:
+            self._sources.open(file, function=name)
 
     def _open_files_defining(self, name: str) -> list[Path]:
         """Returns the files that define a kernel of this name, among the open sources and their headers."""
         kernels = [kernel for page in self._sources.pages for kernel in page.unit.compiled.kernels]
-        return sorted({Path(kernel.file) for kernel in kernels if kernel.file and kernel.name == name})
+        files = {Path(kernel.file) for kernel in kernels if kernel.file and kernel.name == name}
+        for page in self._sources.pages:
+            if is_python(page.path) and not page.is_kept_copy and definition_of(name, page.document.text):
+                files.add(page.path)
+        return sorted(files)
 
     def _may_search_host(self, settings: Settings | None, asks_again: bool) -> bool:
         """Returns whether the session ran on a host to which the user agrees to connect."""
@@ -96,29 +103,3 @@ class KernelSearch:
             return files[0]
         picked = questions.pick(self._window, f"Which {base_name(name)} ran?", [str(file) for file in files])
         return Path(picked) if picked else None
-
-
-def _find_files(
-    name: str,
-    project: ProjectFile,
-    session: Session,
-    source_map: SourceMap,
-    searches_host: bool,
-    open_files: list[Path],
-    progress: Progress,
-) -> list[Path]:
-    """Returns the files that may define a kernel, preferring `open_files`, which are known to define it.
-
-    `source_map` pairs folders where the program was built with folders on this machine. It comes from the project's
-    present settings. The search on a host uses the session's own map instead, if the session has one.
-    """
-    files = []
-    if searches_host and session.settings:
-        sessions_map = project.placed(session.settings).source_map
-        files = files_on_host(name, replace(session.settings, source_map=sessions_map or source_map), progress)
-    if not files:
-        folders = [Path(folder_here) for _, folder_here in source_map]
-        folders += source_folders(project, session)
-        files = on_this_machine(files_defining(name, folders, program_of(project, session), progress))
-    found_and_open = [file for file in files if file in open_files]
-    return found_and_open or files or open_files

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPalette, QTextBlock, QTextDocument
 from PySide6.QtWidgets import QApplication, QPlainTextDocumentLayout
 
-from cudaprof.compiler.lens import Level
+from cudaprof.compiler.lens import Lens, Level, Line
 from cudaprof.gui.look import theme
 
 _LEVEL_COLOURS = {Level.GOOD: theme.GOOD, Level.WARNING: theme.WARNING, Level.BAD: theme.ERROR}
@@ -32,7 +32,7 @@ _UNLIMITED_HEIGHT_PX = 10_000
 
 @dataclass(frozen=True)
 class Note:
-    """A row of text. With a `level` it begins with the level's sign, such as ✔, and a `title`.
+    """A row of text. With a `level` it begins with the level's sign, such as ✔. A `title` follows that.
 
     With `follow` it is a link, and a click calls that function.
     """
@@ -117,14 +117,23 @@ class NoteStack:
             painter.fillRect(rect, theme.with_alpha(palette.text().color(), _PLAIN_ALPHA))
 
         inner = rect.adjusted(0, _VERTICAL_PADDING_PX, -_SIDE_PADDING_PX, 0)
+        muted = palette.placeholderText().color()
         if note.level:
-            muted = palette.placeholderText().color()
             painter.setPen(level_colour or muted)
             painter.drawText(inner.adjusted(_SIGN_LEFT_PX, 0, 0, 0), note.level.value)
-            painter.setPen(muted)
-            painter.drawText(inner.adjusted(_SIGN_COLUMN_PX, 0, 0, 0), note.title)
+        painter.setPen(muted)
+        painter.drawText(inner.adjusted(_SIGN_COLUMN_PX, 0, 0, 0), note.title)
         painter.setPen(_text_colour(note, palette))
         painter.drawText(inner.adjusted(self._indent(note), 0, 0, 0), _WORD_WRAP, note.text)
+
+
+def lens_notes(lens: Lens) -> list[Note]:
+    """Returns a kernel's two lines, and its advice."""
+    return [runtime_note(lens.runtime), Note(lens.static.text, lens.static.level, "Static"), *map(Note, lens.advice)]
+
+
+def runtime_note(runtime: Line) -> Note:
+    return Note(runtime.text, runtime.level, "Runtime")
 
 
 def _text_colour(note: Note, palette: QPalette) -> QColor:

@@ -1,10 +1,13 @@
 """Shows in a file's editor what compiling it found: kernels' lenses, the compiler's messages and lines' fates.
 
+The notes and the heat of the recorded kernels join these. Where nothing was compiled, their lenses stand in.
+
 A lens is the figures and advice that stand above a kernel. A line's fate is what the compiler did with it,
 such as removing it. The unit is the source, with its headers, that the file was compiled in.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject
@@ -12,12 +15,15 @@ from PySide6.QtCore import QObject
 from cudaprof.compiler.diagnostics import Diagnostic
 from cudaprof.compiler.edits import moved_lines
 from cudaprof.compiler.fates import Fate
-from cudaprof.compiler.lens import Lens, Level, Line, Measured, lenses
+from cudaprof.compiler.lens import Lens, Level, Line, Measured, lenses, not_measured
 from cudaprof.compiler.ptx import Place
+from cudaprof.compiler.python_source import definitions, is_python
 from cudaprof.compiler.source_text import first_line_of
 from cudaprof.gui.editor.document import Document
 from cudaprof.gui.editor.editor import Editor, Mark
-from cudaprof.gui.editor.notes import Note
+from cudaprof.gui.editor.notes import Note, lens_notes, runtime_note
+from cudaprof.gui.editor.recorded_kernels import RecordedKernels
+from cudaprof.gui.editor.recorded_notes import MOST_NAME_CHARACTERS, Links, RecordedNotes
 from cudaprof.gui.editor.unit import Analysis, TranslationUnit
 from cudaprof.gui.look import theme
 from cudaprof.results.shortening import shorten
@@ -26,7 +32,6 @@ from cudaprof.results.units import one_line
 # The editor scrolls by whole lines, so one line's notes must fit in this share of its height.
 _MOST_HEIGHT_SHARE = 0.75
 _MOST_MESSAGES_OF_LINE = 3
-_MOST_NAME_CHARACTERS = 70
 
 
 class Overlay(QObject):
@@ -36,11 +41,17 @@ class Overlay(QObject):
     compiled line of a kernel's name. A kernel has a lens for each instance of its template and each architecture.
     """
 
-    def __init__(self, document: Document, editor: Editor, unit: TranslationUnit) -> None:
+    def __init__(
+        self, document: Document, editor: Editor, unit: TranslationUnit, recorded: RecordedKernels, links: Links
+    ) -> None:
         super().__init__(editor)
         self._document = document
         self._editor = editor
         self._unit = unit
+        self._recorded = recorded
+        self._links = links
+        self._measured: Measured | None = None
+        self._changed_ns: int | None = None
         self.lenses: dict[int, list[Lens]] = {}
         self._first_shown: dict[int, int] = {}  # For each key of `lenses`, the index of the lens on top.
         self._compiled_to_current: dict[int, int] = {}
@@ -49,6 +60,12 @@ class Overlay(QObject):
         editor.mark_of = self._mark
         editor.blockCountChanged.connect(self._follow_edits)
         editor.resized.connect(self._show_notes)
+        recorded.changed.connect(self._show_recorded)
+
+    @property
+    def recorded_notes(self) -> RecordedNotes | None:
+        source = self._recorded.source
+        return RecordedNotes(self._recorded, source, self._changed_ns, self._links) if source else None
 
     def current_line(self, compiled_line: int) -> int:
         return self._compiled_to_current.get(compiled_line, compiled_line)
@@ -62,9 +79,11 @@ class Overlay(QObject):
     def lens_at(self, current_line: int) -> Lens | None:
         """Returns the first lens shown for the last kernel that begins at or above a line."""
         lines_above = [line for line in self.lenses if self.current_line(line) <= current_line]
-        if not lines_above:
-            return None
-        return self._in_shown_order(max(lines_above))[0]
+        if lines_above:
+            return self._in_shown_order(max(lines_above))[0]
+        notes = self.recorded_notes
+        above = {line: variant for variant, line in self._recorded.declaration_lines().items() if line <= current_line}
+        return notes.lens_of(above[max(above)]) if notes and above else None
 
     def line_of(self, kernel_name: str) -> int:
         """Returns a kernel's compiled line, or 0 if it has none in this file."""
@@ -87,12 +106,22 @@ class Overlay(QObject):
         """
         unit = self._unit
         kernels = [kernel for kernel in unit.compiled.kernels if kernel.file == str(self._document.path)]
-        changed_ns = None if is_edited else unit.changed_ns
+        self._measured = measured
+        self._changed_ns = None if is_edited else unit.changed_ns
         removed_lines = unit.inspection.fates.removed if unit.inspection else {}
         self.lenses = defaultdict(list)
-        for lens in lenses(kernels, measured, changed_ns, removed_lines):
+        for lens in lenses(kernels, measured, self._changed_ns, removed_lines):
             self.lenses[lens.kernel.line or 1].append(lens)  # A kernel with no known line stands at the top.
+        self._show_heat()
         self._follow_edits()
+
+    def _show_recorded(self) -> None:
+        self._show_heat()
+        self._show_notes()
+
+    def _show_heat(self) -> None:
+        notes = self.recorded_notes
+        self._editor.show_heat(notes.heats() if notes else {})
 
     def _follow_edits(self) -> None:
         unit = self._unit
@@ -123,9 +152,25 @@ class Overlay(QObject):
             declaration_start = first_line_of(compiled_lines, line)
             if declaration_start in self._compiled_to_current:
                 notes[self._compiled_to_current[declaration_start]] = self._kernel_notes(line)
+        if recorded_notes := self.recorded_notes:
+            self._add_recorded(notes, recorded_notes)
+        if is_python(self._document.path):
+            for definition in definitions(self._document.text):
+                if definition.is_kernel and definition.first_line not in notes:
+                    notes[definition.first_line] = [runtime_note(not_measured(self._measured))]
         for line, messages in self._messages.items():
             notes[line] += messages[:_MOST_MESSAGES_OF_LINE]
         self._editor.show_notes(notes)
+
+    def _add_recorded(self, notes: dict[int, list[Note]], recorded_notes: RecordedNotes) -> None:
+        for variant, line in self._recorded.declaration_lines().items():
+            if not self._unit.compiled.builds:
+                notes[line] += recorded_notes.heading(variant) + lens_notes(recorded_notes.lens_of(variant))
+            elif variant.stalls:
+                notes[line] += recorded_notes.heading(variant)
+            notes[line] += recorded_notes.above_kernel(variant)
+        for line, line_notes in recorded_notes.above_lines().items():
+            notes[line] += line_notes
 
     def _in_shown_order(self, line: int) -> list[Lens]:
         instances = self.lenses[line]
@@ -139,7 +184,7 @@ class Overlay(QObject):
     def _kernel_notes(self, line: int) -> list[Note]:
         """Returns the notes of as many of a kernel's instances as fit, and a link to the rest."""
         instances = self._in_shown_order(line)
-        short_names = shorten([lens.kernel.name for lens in instances], _MOST_NAME_CHARACTERS)
+        short_names = shorten([lens.kernel.name for lens in instances], MOST_NAME_CHARACTERS)
         most_height = _MOST_HEIGHT_SHARE * self._editor.viewport().height()
         notes: list[Note] = []
         for shown_count, lens in enumerate(instances):
@@ -167,11 +212,7 @@ class Overlay(QObject):
         static = lens.static  # What the compiler reported, whereas `lens.runtime` was measured.
         if unit.is_compiling or unit.latest is not unit.compiled or self._document.modified:
             static = Line(Level.UNKNOWN, f"before the last change: {static.text}")
-        notes = [
-            Note(lens.runtime.text, lens.runtime.level, "Runtime"),
-            Note(static.text, static.level, "Static"),
-        ]
-        notes += [Note(advice) for advice in lens.advice]
+        notes = lens_notes(replace(lens, static=static))
         if lens.kernel.optimised_away:
             text = "Back to the optimised build" if unit.unoptimised else "Show the unoptimised build"
             notes.append(Note(text, follow=unit.toggle_unoptimised))

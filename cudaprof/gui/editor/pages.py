@@ -1,15 +1,18 @@
 """The open source files, as tabs beside the session's tab."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from cudaprof.analysis.stalls.results import SourceLine
 from cudaprof.compiler.build_settings import NATIVE_ARCH
 from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.locating import unit_of
+from cudaprof.compiler.python_source import is_python
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.gui.dialogs import questions
@@ -19,12 +22,20 @@ from cudaprof.gui.editor.unit import TranslationUnit
 from cudaprof.gui.look import theme
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.state.actions import Actions
+from cudaprof.gui.state.places import SourcePlace
 from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Entry
+from cudaprof.sessions.host_sources import on_this_machine
+from cudaprof.sessions.kept_copies import is_kept_copy
 from cudaprof.sessions.measured import measured, source_folders, usual_arch
+from cudaprof.sessions.opening import OpenRun, open_run
+from cudaprof.sessions.recorded_source import RecordedSource, recorded_source
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.sources import HostSources, shown_path
+from cudaprof.trace.needs import Need
 
+NO_SOURCE = "No source file is shown."
 # Files are polled, since the system tells of no change that another machine makes on a shared disk.
 _WATCH_EVERY_MS = 400
 _SESSION_TAB = 0
@@ -63,9 +74,13 @@ class SourcePages(QObject):
         self.pages: list[SourcePage] = []
         self.measured: Measured | None = None
         self._measured_run: object = None  # The file, session and run that `measured` was last read for.
+        # For each page, the run and the earlier run that its recorded kernels were last read for.
+        self._recorded_runs: dict[SourcePage, object] = {}
         self._is_debugging = False
         # The text that the user has agreed to lose, by page, from the last `ask_before_closing`.
         self._discarded_texts: dict[SourcePage, str] = {}
+
+        self._reopening = QObject(self)  # The owner of the task that reopens files.
 
         self.stack = QStackedWidget()
         self.tabs = QTabBar(documentMode=True, expanding=False, tabsClosable=True, autoHide=True)
@@ -96,6 +111,47 @@ class SourcePages(QObject):
         view = self._views.active
         return usual_arch(view.entry.session) if view else NATIVE_ARCH
 
+    @property
+    def places(self) -> list[SourcePlace]:
+        """The open files, in the order of their tabs."""
+        return [SourcePlace(str(page.path), page.editor.line, page is self.current) for page in self.pages]
+
+    def why_no_nvcc(self) -> str:
+        """Returns why nvcc cannot build the source that is shown, or "" if it can."""
+        if not self.current:
+            return NO_SOURCE
+        return "" if self.current.unit.for_nvcc else f"{self.current.path.name} is not built with nvcc here."
+
+    def reopen(self, places: Sequence[SourcePlace], then: Callable[[], None]) -> None:
+        """Opens the files that were open before, and then calls `then`.
+
+        A file that cannot be read is left out. So is a host's, since compiling it would connect to the host unasked.
+        """
+
+        def read(progress: Progress) -> list[tuple[SourcePlace, TextFile, Path]]:
+            files = []
+            for place in places:
+                with suppress(OSError, ValueError, CudaprofError):
+                    for path in on_this_machine([Path(place.path)]):
+                        files.append((place, TextFile.read(path), _find_unit_path(path, [], progress)))
+                progress.check()
+            return files
+
+        def add(files: list[tuple[SourcePlace, TextFile, Path]]) -> None:
+            for place, file, unit_path in files:
+                if not self._page_of(file.path):
+                    page = self._add(file, unit_path)
+                    page.editor.go_to(place.line)
+                    if place.is_shown and not self.current:
+                        self.tabs.setCurrentIndex(self._tab_of(page))
+            then()
+
+        if places:
+            self._tasks.start(self._reopening, "Opening the sources", read, add, lambda _: then(), slot="reopen")
+        else:
+            self._tasks.abandon(self._reopening)
+            then()
+
     def show_session(self) -> None:
         self.tabs.setCurrentIndex(_SESSION_TAB)
 
@@ -109,7 +165,20 @@ class SourcePages(QObject):
         return bool(self._preferences.get(f"show-{key}", True))
 
     def toggle_listing(self, key: str) -> None:
-        self._preferences.set(f"show-{key}", not self.shows_listing(key))
+        """Shows or hides a listing. In place of the recorded code it is always shown."""
+        page = self.current
+        if page and page.shows_recorded:
+            page.wants_recorded = False
+            self._preferences.set(f"show-{key}", True)
+        else:
+            self._preferences.set(f"show-{key}", not self.shows_listing(key))
+        self.refresh()
+
+    def show_recorded(self, page: SourcePage, is_wanted: bool = True) -> None:
+        """Shows the code that ran beside a source, or else the code that it compiles to now."""
+        page.wants_recorded = is_wanted
+        if is_wanted and page.unit.unoptimised:
+            page.unit.toggle_unoptimised()
         self.refresh()
 
     def resize_font(self, by_points: int) -> None:
@@ -132,6 +201,10 @@ class SourcePages(QObject):
             self._turn_to(path, lambda page: page.show_line(line, function))
         else:
             self._turn_to(path, lambda page: page.setFocus())
+
+    def open_recorded(self, path: Path, place: SourceLine, kernel: str) -> None:
+        """Shows a file at a line as a kernel's samples know it."""
+        self._turn_to(path, lambda page: page.show_recorded_line(place, kernel))
 
     def reveal(self, path: Path, line: int) -> None:
         """Shows the line at which a debugged program stands, and leaves the focus where it is."""
@@ -185,6 +258,8 @@ class SourcePages(QObject):
         if page.unit not in self._units:
             self._tasks.abandon(page.unit)
             page.unit.deleteLater()
+        self._tasks.abandon(page)
+        self._recorded_runs.pop(page, None)
         self.stack.removeWidget(page)
         page.deleteLater()
         self._show_current()
@@ -204,6 +279,11 @@ class SourcePages(QObject):
         self.tabs.setTabText(_SESSION_TAB, _tab_text(view.entry.session.name if view else "Session"))
         opened = view.subject.opened if view and view.subject and self.pages else None
         run = (opened.file, opened.session, opened.run) if opened else None
+        earlier = view.comparison.choice.base_among(view.subject.peers, view.entry) if view and view.subject else None
+        for page in self.pages:
+            if self._recorded_runs.get(page) != (run, earlier):
+                self._recorded_runs[page] = (run, earlier)
+                self._read_recorded(page, opened, earlier)
         if run == self._measured_run:
             return
         self._measured_run = run
@@ -212,6 +292,28 @@ class SourcePages(QObject):
             return measured(opened, progress) if opened else None
 
         self._tasks.start(self, "Reading the session's kernels", read, self._on_measured, slot="measured")
+
+    def _read_recorded(self, page: SourcePage, opened: OpenRun | None, earlier: Entry | None) -> None:
+        file = page.document.file
+
+        def read(progress: Progress) -> RecordedSource | None:
+            if not opened:
+                return None
+            earlier_run = None
+            if earlier and Need.STALLS in opened.trace.offers:
+                with suppress(CudaprofError, OSError):  # A damaged session only leaves nothing to compare with.
+                    earlier_run = open_run(earlier.file, earlier.session, earlier.run)
+            return recorded_source(file, opened, earlier_run, progress)
+
+        def show(source: RecordedSource | None) -> None:
+            page.recorded.set_source(source)
+            self.refresh()
+
+        def on_failure(message: str) -> None:
+            show(None)
+            self._tasks.failed.emit(message)
+
+        self._tasks.start(page, "Reading the recorded code", read, show, on_failure, slot="recorded")
 
     def refresh(self) -> None:
         for tab, page in enumerate(self.pages, _FIRST_PAGE_TAB):
@@ -225,8 +327,10 @@ class SourcePages(QObject):
         self.changed.emit()
 
     def _refresh_page(self, page: SourcePage) -> None:
+        shows_compiled = page.unit.for_nvcc and not page.shows_recorded and not self._is_debugging
         for key, holder in page.code.holders.items():
-            holder.setVisible(self.shows_listing(key) and not self._is_debugging)
+            holder.setVisible(shows_compiled and self.shows_listing(key))
+        page.recorded_pane.setVisible(page.shows_recorded and not self._is_debugging)
         font = theme.fixed_font()
         font.setPointSize(self._font_points)
         page.use_font(font)
@@ -278,6 +382,7 @@ class SourcePages(QObject):
     def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
         page = SourcePage(file, self._unit_for(unit_path), self._actions)
         page.place_wanted.connect(self.open)
+        page.recorded_wanted.connect(lambda: self.show_recorded(page))
         page.editor.zoom_wanted.connect(self.resize_font)
         page.document.state_changed.connect(self.refresh)
         self.pages.append(page)
@@ -319,7 +424,9 @@ class SourcePages(QObject):
 
 
 def _find_unit_path(header: Path, folders: list[Path], progress: Progress) -> Path:
-    """Returns the source in which a header is compiled."""
+    """Returns the source in which a header is compiled. Any other file is its own unit."""
+    if header.suffix == ".cu" or is_python(header) or is_kept_copy(header):
+        return header
     unit_path = unit_of(header, folders, progress)
     # The folders come from a project, and must not lead from a local header to a host's source: compiling that
     # source would connect to the host. The header is then compiled by itself.

@@ -1,4 +1,4 @@
-"""A file that nvcc compiles, kept analysed in the background as it and its headers change."""
+"""A source, kept analysed in the background as it and its headers change."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,10 +10,12 @@ from cudaprof.compiler.compiling import Build, compile_source
 from cudaprof.compiler.diagnostics import CompileError, Diagnostic
 from cudaprof.compiler.inspecting import Inspection, inspect
 from cudaprof.compiler.kernel import CompiledKernel
+from cudaprof.compiler.python_source import is_python
 from cudaprof.compiler.source_text import source_lines
 from cudaprof.compiler.text_file import Stamp, stamp_of
 from cudaprof.gui.editor.build_plan import BuildPlan
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.sessions.kept_copies import is_kept_copy
 from cudaprof.system.progress import Progress
 
 
@@ -36,6 +38,7 @@ class TranslationUnit(QObject):
     The `latest` analysis may have failed, and `compiled` is the last one that did not.
     `compiled` has a build for each architecture, and `build` is the one for the chosen architecture.
     `inspection` has that build's PTX and SASS, once they have been read.
+    A unit is not `for_nvcc` if it is Python, or a session's copy of a file. Its analyses are then empty.
     """
 
     changed = Signal()
@@ -45,6 +48,7 @@ class TranslationUnit(QObject):
         super().__init__(parent)
         self.path = path
         self.plan = plan
+        self.for_nvcc = not is_python(path) and not is_kept_copy(path)
         self.latest = Analysis()
         self.compiled = self.latest
         self.inspection: Inspection | None = None
@@ -96,6 +100,11 @@ class TranslationUnit(QObject):
 
     def analyse(self, then_run: bool = False) -> None:
         self._stamps = {path: stamp_of(path) for path in self._stamps}
+        if not self.for_nvcc:
+            self.changed.emit()
+            if then_run:
+                self.run_wanted.emit(self.path, self.plan)
+            return
         self.is_compiling = True
         if then_run:  # This is never cleared here, so the program still runs if a later analysis supersedes this one.
             self._runs_afterwards = True

@@ -9,7 +9,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from cudaprof.compiler.locating import is_source
+from cudaprof.compiler.locating import is_editable
 from cudaprof.gui.dialogs import files, questions
 from cudaprof.gui.project.ordering import Then, in_name_order, in_turn, nothing
 from cudaprof.gui.project.watcher import ProjectWatcher
@@ -114,7 +114,7 @@ class ProjectCommands(QObject):
 
     def open_sources(self, sources: Sequence[Source]) -> None:
         """Opens any mix of source code, trace files and one project. The traces are listed in the order given."""
-        code = [source for source in sources if is_source(source.path)]
+        code = [source for source in sources if is_editable(source.path)]
         projects = [source for source in sources if source not in code and source.is_project]
         traces = [source for source in sources if source not in code and not source.is_project]
         if projects or traces:

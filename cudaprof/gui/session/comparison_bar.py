@@ -180,25 +180,13 @@ class ComparisonBar(QWidget):
     def _list_bases(self, new: Subject) -> None:
         stored = [entry for entry in new.peers if not entry.session.pending]
         self._possible_bases = [entry for entry in stored if entry.session_key != new.opened.session_key]
-        index = self._index_of_base(new, stored)
+        base = self.choice.base_among(new.peers, new.opened)
+        index = self._possible_bases.index(base) if base else _NONE_CHOSEN
         with QSignalBlocker(self.base):
             self.base.clear()
             self.base.addItems([one_line(entry.session.name) for entry in self._possible_bases])
             self.base.setCurrentIndex(index)
         self.base.setEnabled(bool(self._possible_bases))
-
-    def _index_of_base(self, new: Subject, stored: list[Entry]) -> int:
-        """Returns the place in the list of the chosen base, or else of the session before the new one."""
-        for index, entry in enumerate(self._possible_bases):
-            if self.choice.base and self.choice.base.is_session_of(entry):
-                return index
-        # Up to the new session, `stored` and the list have the same entries, and so the same indexes.
-        before_new = _NONE_CHOSEN
-        for index, entry in enumerate(stored):
-            if entry.session_key == new.opened.session_key:
-                break
-            before_new = index
-        return before_new
 
     def _on_compared(self, subject: Subject) -> None:
         assert subject.compared

@@ -1,4 +1,4 @@
-"""Opens a project where the user left it: on the same sessions, with the same files beside it."""
+"""Opens a project where the user left it: on the same sessions, with the same traces and sources beside it."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
 
+from cudaprof.gui.editor.pages import SourcePages
 from cudaprof.gui.project.commands import ProjectCommands
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.shell.session_tree import SessionTree
@@ -21,11 +22,18 @@ class Resumer(QObject):
     """Stores the user's place as it changes, and goes back to it when a project is opened."""
 
     def __init__(
-        self, workspace: Workspace, views: SessionViews, tree: SessionTree, projects: ProjectCommands, places: Places
+        self,
+        workspace: Workspace,
+        views: SessionViews,
+        sources: SourcePages,
+        tree: SessionTree,
+        projects: ProjectCommands,
+        places: Places,
     ) -> None:
         super().__init__(views)
         self._workspace = workspace
         self._views = views
+        self._sources = sources
         self._tree = tree
         self._projects = projects
         self._places = places
@@ -34,6 +42,7 @@ class Resumer(QObject):
         self._timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self._timer.timeout.connect(self.save)
         views.changed.connect(self._save_soon)
+        sources.changed.connect(self._save_soon)
         workspace.changed.connect(self._save_soon)
         projects.switching.connect(self._on_switching)
         projects.deleted.connect(places.forget)
@@ -57,6 +66,7 @@ class Resumer(QObject):
         place.is_linked = views.is_linked
         paths = [str(entry.trace_path) for entry in self._workspace.files if entry.trace_path]
         place.files = list(dict.fromkeys(paths))
+        place.sources = self._sources.places
         session_ids = {session.id for session in self._workspace.project.sessions}
         place.runs = {session_id: runs for session_id, runs in place.runs.items() if session_id in session_ids}
 
@@ -70,7 +80,11 @@ class Resumer(QObject):
             QTimer.singleShot(0, self, partial(self._reopen_files, file, place))
 
     def _reopen_files(self, file: ProjectFile, place: ProjectPlace) -> None:
-        self._projects.reopen_traces([Path(path) for path in place.files], partial(self._finish, file, place))
+        self._projects.reopen_traces([Path(path) for path in place.files], partial(self._reopen_sources, file, place))
+
+    def _reopen_sources(self, file: ProjectFile, place: ProjectPlace) -> None:
+        if file == self._resuming:
+            self._sources.reopen(place.sources, partial(self._finish, file, place))
 
     def _finish(self, file: ProjectFile, place: ProjectPlace) -> None:
         if file != self._resuming:  # The user has gone on to another project.

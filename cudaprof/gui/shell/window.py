@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu, QStackedWidget, QToolBar, QVBoxLayout, QWidget
 
-from cudaprof.compiler.locating import is_source
+from cudaprof.compiler.locating import is_editable
 from cudaprof.gui.debug.commands import DebugCommands
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.editor.commands import SourceCommands
@@ -84,7 +84,7 @@ class Window(QMainWindow):
         self._stored_output = StoredOutput(self.output, self.tasks)
 
         self._make_commands()
-        self._resumer = Resumer(self.workspace, self.views, self.tree, self.commands, places)
+        self._resumer = Resumer(self.workspace, self.views, self.sources, self.tree, self.commands, places)
         self._make_menus()
         self._lay_out()
         self._connect()
@@ -339,7 +339,7 @@ class Window(QMainWindow):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         sources = [Source(path) for path in in_name_order(paths)]
         is_on_tree = self.childAt(event.position().toPoint()) is self.tree.viewport()
-        are_all_traces = not any(source.is_project or is_source(source.path) for source in sources)
+        are_all_traces = not any(source.is_project or is_editable(source.path) for source in sources)
         if is_on_tree and are_all_traces and self.workspace.file:
             self.commands.import_files(paths)
         else:

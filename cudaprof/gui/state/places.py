@@ -6,8 +6,10 @@ This is only a convenience. A file that is damaged counts as absent, and one tha
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +20,7 @@ from cudaprof.analysis.compare.criteria import TOLERANCE_PERCENT, Metric
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.project.file import ProjectFile
+from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.files import make_private_folder, replacing
 from cudaprof.trace.filter import Filter, Span
 
@@ -53,6 +56,15 @@ class Choice:
         TOLERANCE_PERCENT
     )
 
+    def base_among(self, peers: Sequence[Entry], new: Entry | OpenRun) -> Entry | None:
+        """Returns the chosen base if it is among the stored sessions, or else the session before the new one."""
+        stored = [entry for entry in peers if not entry.session.pending]
+        for entry in stored:
+            if self.base and self.base.is_session_of(entry) and entry.session_key != new.session_key:
+                return entry
+        before_new = list(takewhile(lambda entry: entry.session_key != new.session_key, stored))
+        return before_new[-1] if before_new else None
+
 
 @dataclass(frozen=True)
 class RunPlace:
@@ -66,6 +78,15 @@ class RunPlace:
     panes: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class SourcePlace:
+    """A source file that is open in the editor, with the cursor's line."""
+
+    path: str
+    line: int = 1
+    is_shown: bool = False
+
+
 @dataclass
 class ProjectPlace:
     """The user's place in a project. `files` are the paths of the traces that were open beside it."""
@@ -74,6 +95,7 @@ class ProjectPlace:
     beside: RunName | None = None
     is_linked: bool = True
     files: list[str] = field(default_factory=list)
+    sources: list[SourcePlace] = field(default_factory=list)
     # By a session's id, and then by the run's number.
     runs: dict[str, dict[int, RunPlace]] = field(default_factory=dict)
 

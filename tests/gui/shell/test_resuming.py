@@ -73,6 +73,22 @@ def test_a_project_reopens_on_its_session_tab_filter_base_and_files(qtbot, runs,
     assert (again.views.main.entry, again.workspace.files, again.banners.texts) == (first, [], [])
 
 
+def test_a_project_reopens_the_sources_that_are_still_there(qtbot, runs, open_window):
+    for name in ("shown.py", "gone.py", "last.py"):
+        Path(name).write_text("\n" * 9)
+        runs.sources.open(Path(name))
+        settle(qtbot, runs)
+    runs.sources.open(Path("shown.py"), 7)
+    settle(qtbot, runs)
+    runs.close()
+    Path("gone.py").unlink()
+
+    again = open_window("runs/sample.cpj")
+    assert [page.path.name for page in again.sources.pages] == ["shown.py", "last.py"]
+    assert (again.sources.current.path.name, again.sources.current.editor.line) == ("shown.py", 7)
+    assert again.banners.texts == []
+
+
 @pytest.mark.parametrize(
     "place",
     [

@@ -111,7 +111,7 @@ _SOURCE_MENU = Menu(
     ["to-source", "go-to", "reload"],
     ["replace", "comment", "larger-font", "smaller-font", "usual-font"],
     ["build", "build-run", "build-settings"],
-    ["show-ptx", "show-sass", "unoptimised"],
+    ["show-recorded", "show-ptx", "show-sass", "unoptimised"],
     ["calculator"],
 )
 _FOCUS_MENU = Menu(

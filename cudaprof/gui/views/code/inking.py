@@ -4,9 +4,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pygments.lexers.python import PythonLexer
-
-from cudaprof.gui.editor import lexing
+from cudaprof.gui.editor import lexing, python_lexing
 from cudaprof.gui.editor.inks import Ink
 
 # A line as pieces of text, each with its ink. Plain text has none.
@@ -14,7 +12,6 @@ Pieces = list[tuple[str, Ink | None]]
 
 # Lexing more than this would take over a second.
 _MOST_LEXED_CHARACTERS = 400_000
-_PYTHON_LEXER = PythonLexer()
 
 
 def inked(lines: Sequence[str], is_python: bool) -> list[Pieces]:
@@ -28,7 +25,7 @@ def inked(lines: Sequence[str], is_python: bool) -> list[Pieces]:
 
 def _python_lines(lines: Sequence[str]) -> list[Pieces]:
     pieces_of_lines: list[Pieces] = [[]]
-    for _, token_type, text in _PYTHON_LEXER.get_tokens_unprocessed("\n".join(lines) + "\n"):
+    for _, token_type, text in python_lexing.LEXER.get_tokens_unprocessed("\n".join(lines) + "\n"):
         ink = lexing.ink_of(token_type)
         # A token such as a docstring goes on over further lines.
         first, *further = text.split("\n")
