@@ -21,6 +21,7 @@ from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.query.sql import first_rows
 from cudaprof.analysis.stalls.table import weighed_stalls
 from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.errors import choice
 from cudaprof.reports.export import export
@@ -30,6 +31,7 @@ from cudaprof.reports.stalls import change_record, instruction_records
 from cudaprof.reports.steps import FINDING_SCHEMA, finding_records, phase_records
 from cudaprof.reports.summary import summary_html
 from cudaprof.results.name_styles import NameStyle
+from cudaprof.sessions.kernel_pages import kernel_pages
 from cudaprof.sessions.opening import OpenRun, Source, open_source, pack_source, read_output
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.outputs import output_path
@@ -218,6 +220,17 @@ class Profile:
     def stall_changes(self, base: "Profile") -> list[dict[str, object]]:
         """Returns what has changed inside each kernel since `base`, as `cudaprof compare --stalls` does."""
         return list(map(change_record, kernel_changes(base._opened.trace, self._opened.trace, Progress())))
+
+    def kernel(
+        self, name: str = "", *, variant: int | str = "", base: "Profile | None" = None, names: str = "full"
+    ) -> Kernel:
+        """Returns the page of the kernel with the most time that has the words of `name`, as `cudaprof kernel` does.
+
+        `variant` is a number or "all". With a `base`, the page also has the same kernel there, and the changes.
+        """
+        style = choice(NameStyle, names, "name style")
+        opened_base = base._opened if base else None
+        return Kernel(kernel_pages(self._opened, name, str(variant), opened_base, style, Progress()))
 
     def memory(
         self,

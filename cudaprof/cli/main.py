@@ -27,6 +27,7 @@ from cudaprof.cli import (
     frame,
     gaps,
     import_,
+    kernel,
     manual,
     memory,
     occupancy,
@@ -68,6 +69,7 @@ for command_on_events in (summary.summary, table.table, ranges.ranges, compare.c
     app.command()(with_filter(command_on_events))
 app.command()(with_filter(code.code))
 app.command()(with_filter(stalls.stalls))
+app.command()(with_filter(kernel.kernel))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, report.report, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))

@@ -45,7 +45,12 @@ _LABELS = {
     m.L1_HITS: "L1/TEX Hit Rate [%]",
     m.L2_HITS: "L2 Hit Rate [%]",
     m.ACTIVE_THREADS: "Avg. Active Threads Per Warp",
+    m.L1_THROUGHPUT: "L1/TEX Cache Throughput [%]",
+    m.L2_THROUGHPUT: "L2 Cache Throughput [%]",
+    m.DRAM_THROUGHPUT: "DRAM Throughput [%]",
 }
+# Where Nsight Compute's sets have a metric of another name for nearly the same thing.
+_STAND_INS = {m.L1_THROUGHPUT: "l1tex__throughput.avg.pct_of_peak_sustained_active"}
 
 
 def bound(sm_percent: float | None, memory_percent: float | None) -> str | None:
@@ -67,7 +72,7 @@ class RawMetrics:
         self._keys = {name: column.key for name, column in zip(counted.names, counted.columns, strict=True)}
 
     def __getitem__(self, metric: str) -> Values:
-        key = self._keys.get(metric) or _LABELS.get(metric)
+        key = self._keys.get(metric) or self._keys.get(_STAND_INS.get(metric, "")) or _LABELS.get(metric)
         if key is None or key not in self._means:
             return np.full(self._rows, np.nan)
         return np.asarray(self._means[key].fill_null(np.nan))

@@ -106,7 +106,7 @@ def _summary(trace: Trace, style: NameStyle, progress: Progress) -> pa.Table:
 def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     """Returns a row for each kernel, launch configuration and device."""
     all_counters = counters(trace, progress)
-    data = _kernel_rows(trace, style, progress, has_counters=bool(all_counters.columns))
+    data = kernel_rows(trace, style, progress, has_counters=bool(all_counters.columns))
 
     time_columns = [c.NAME, c.CALLS, c.UNTIMED, c.TOTAL, c.MEAN]
     configuration_columns = [c.OCCUPANCY, c.LIMITER, *launch_columns(trace)]
@@ -123,7 +123,7 @@ def kernel_table(trace: Trace, style: NameStyle, progress: Progress) -> Table:
     return _by_total((*time_columns, *metrics, *configuration_columns, *all_counters.shown_columns), pa.table(fields))
 
 
-def _kernel_rows(trace: Trace, style: NameStyle, progress: Progress, has_counters: bool) -> pa.Table:
+def kernel_rows(trace: Trace, style: NameStyle, progress: Progress, has_counters: bool) -> pa.Table:
     """Groups the kernels. If there are counters, the column `sets` lists each row's counter sets.
 
     A *counter set* is the id that joins one launch to its values in the table `counters`.

@@ -1,0 +1,100 @@
+"""What a kernel's page holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from cudaprof.analysis.code.groupings import CodeGrouping
+from cudaprof.analysis.counters.roofline import Roofline
+from cudaprof.analysis.stalls.results import KernelStalls, LineStalls
+from cudaprof.results.columns import Column
+
+# Values by the columns of `figures.py`. A value that the session lacks is None or left out.
+Figures = Mapping[Column, Any]
+
+
+class Part(StrEnum):
+    """A part of the page that a session may lack."""
+
+    SPREAD = "spread"
+    CALLERS = "callers"
+    BOUND = "bound"
+    OCCUPANCY = "occupancy"
+    TRAFFIC = "traffic"
+    ROOFLINE = "roofline"
+    STALLS = "stalls"
+    LINES = "lines"
+
+
+class Variant(NamedTuple):
+    """Some launches of a kernel: all of them, or those with one configuration, code and device.
+
+    `key` is how the user asks for it, and `title` says what tells it from the others.
+    """
+
+    key: str
+    title: str
+    calls: int
+    total_ns: int | None
+
+
+class Bin(NamedTuple):
+    """The launches that took from `from_ns` to `to_ns`."""
+
+    from_ns: float
+    to_ns: float
+    calls: int
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A line, a module or an operator that launches the kernel. `text` is a line's source, if that was kept."""
+
+    by: CodeGrouping
+    name: str
+    text: str | None
+    file: str | None
+    line: int | None
+    calls: int
+    share_percent: float
+    stack_ids: frozenset[int | None]
+
+
+class Stall(NamedTuple):
+    """NVIDIA's name for a stall reason, and its share of the warps' time."""
+
+    reason: str
+    share_percent: float
+
+
+@dataclass(frozen=True, eq=False)
+class KernelPage:
+    """One variant of a kernel. `name` is in the style that was asked for, and lists have the largest share first.
+
+    `verdict` says in one sentence what bounds it, and `advice` what to do. `occupancy_advice` is the smallest change
+    that raises its occupancy. `absent` says for each part that is lacking, wholly or partly, why and how to get it.
+    """
+
+    name: str
+    variant: Variant
+    variants: Sequence[Variant]
+    verdict: str
+    advice: str | None
+    figures: Figures
+    histogram: Sequence[Bin]
+    callers: Sequence[Caller]
+    occupancy_advice: str | None
+    roofline: Roofline | None
+    stalls: Sequence[Stall]
+    sampled: KernelStalls | None
+    absent: Mapping[Part, str]
+
+    @property
+    def lines(self) -> list[LineStalls]:
+        """The source lines that samples are charged to."""
+        lines = self.sampled.lines if self.sampled else ()
+        return [line for line in lines if line.place and line.cost.share_percent]
+
+    def callers_by(self, grouping: CodeGrouping) -> list[Caller]:
+        return [caller for caller in self.callers if caller.by is grouping]

@@ -1,0 +1,71 @@
+"""Says in one sentence what bounds a kernel, and then what to do about it."""
+
+from collections.abc import Sequence
+from math import prod
+
+from cudaprof.analysis.counters.diagnoses import diagnose, faults
+from cudaprof.analysis.kernel import figures as f
+from cudaprof.analysis.kernel.results import Figures, Stall
+from cudaprof.analysis.stalls.reasons import reason_of
+from cudaprof.results import columns as c
+from cudaprof.results.units import Unit, counted, show
+
+UNKNOWN = "What bounds it is not known."
+# A level that is this close to the whole memory system's throughput is the one that sets it.
+_SAME_POINTS = 5
+_LEVEL_WORDS = {f.L1: "L1, with shared memory,", f.L2: "the L2 cache", f.DRAM: "DRAM"}
+_MORE_BLOCKS = "Launch more blocks, or do this work in one kernel together with its neighbours."
+
+
+def verdict(figures: Figures, stalls: Sequence[Stall], multiprocessors: int | None) -> str:
+    """Returns the sentence, from the best evidence that there is: the counters, the stalls, or the grid."""
+    bound = figures.get(c.BOUND)
+    if bound == "memory":
+        return f"It is bound by memory: {_busiest_level(figures)}."
+    if bound == "compute":
+        sentence = f"It is bound by computation: the multiprocessors are {figures[c.SM]:.0f}% busy"
+        if figures.get(c.PIPE):
+            sentence += f", at {show(figures[c.FLOPS], Unit.FLOPS)} of {figures[c.PIPE]}"
+        return f"{sentence}."
+
+    cause = _too_few_blocks(figures, multiprocessors) or _main_stall(stalls)
+    if bound == "latency":
+        idle = f"memory is only {figures[c.MEMORY]:.0f}% busy and the multiprocessors {figures[c.SM]:.0f}%"
+        return f"It is bound by latency: {', and '.join(filter(None, [idle, cause]))}."
+    return f"{cause[0].upper()}{cause[1:]}." if cause else UNKNOWN
+
+
+def advice(figures: Figures, multiprocessors: int | None) -> str | None:
+    """Returns the remedy for the worst fault with its evidence, or else the remedy for what bounds the kernel."""
+    metrics = {column.key: value for column, value in figures.items() if value is not None}
+    if fault := max(faults(metrics), key=lambda fault: fault.share, default=None):
+        return f"It {fault.evidence}. {fault.remedy}"
+    if _too_few_blocks(figures, multiprocessors) and figures.get(c.BOUND) in ("latency", None):
+        return _MORE_BLOCKS
+    return next((diagnosis.remedy for diagnosis in diagnose(metrics)), None)
+
+
+def _busiest_level(figures: Figures) -> str:
+    busy = {level: figures.get(level.busy) or 0 for level in f.GLOBAL_LEVELS if level.busy}
+    level = max(busy, key=busy.__getitem__)
+    if busy[level] < figures[c.MEMORY] - _SAME_POINTS:
+        return f"the memory system is {figures[c.MEMORY]:.0f}% busy"
+    words = f"{_LEVEL_WORDS[level]} is {busy[level]:.0f}% busy"
+    # What keeps L1 busy is its requests, and those to shared memory are no part of its rate.
+    if level is not f.L1 and figures.get(level.rate):
+        words += f", moving {show(figures[level.rate], Unit.BANDWIDTH)}"
+    return words
+
+
+def _too_few_blocks(figures: Figures, multiprocessors: int | None) -> str:
+    """Returns a clause if the grid leaves at least half of the GPU without work, and else ""."""
+    grid = figures.get(c.GRID)
+    if not grid or not multiprocessors or 2 * prod(grid) > multiprocessors:
+        return ""
+    return f"it has only {counted(prod(grid), 'block')} for {multiprocessors} multiprocessors"
+
+
+def _main_stall(stalls: Sequence[Stall]) -> str:
+    if not stalls:
+        return ""
+    return f"a warp {reason_of(stalls[0].reason).words} {stalls[0].share_percent:.0f}% of the time"
