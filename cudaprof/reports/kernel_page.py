@@ -98,13 +98,13 @@ def pages_text(pages: KernelPages, width: int | None) -> str:
         ("Occupancy", Part.OCCUPANCY, _figures_grid(pages, f.OCCUPANCY)),
         ("Traffic of a launch", Part.TRAFFIC, _figures_grid(pages, f.TRAFFIC)),
         ("Roofline", Part.ROOFLINE, _figures_grid(pages, f.ARITHMETIC)),
-        ("A warp", Part.STALLS, _stalls_grid(pages)),
         ("Hottest lines", Part.LINES, _lines_grid(pages)),
+        ("Stall reasons", Part.STALLS, _stalls_grid(pages)),
     )
     texts = ["\n".join(filter(None, heading))]
     for title, part, grid in sections:
         advice = page.occupancy_advice if part is Part.OCCUPANCY else None
-        notes = [_INDENT + one_line(note) for note in (advice, page.absent.get(part)) if note]
+        notes = [_INDENT + one_line(note) for note in (advice, page.why_absent(part)) if note]
         texts.append("\n".join([_section_text(title, grid, width), *notes]))
     if len(page.variants) > 1:
         texts.append(_section_text("Variants, for --variant", _variants_grid(page), width))
@@ -170,7 +170,9 @@ def was_text(base_percent: float) -> str:
 
 
 def _variants_grid(page: KernelPage) -> Grid:
-    listed = [variant for place, variant in enumerate(page.variants) if place <= _MOST_LISTED or variant is page.variant]
+    listed = [
+        variant for place, variant in enumerate(page.variants) if place <= _MOST_LISTED or variant is page.variant
+    ]
     rows = []
     for variant in listed:
         title = f"{variant.title} (shown)" if variant is page.variant else variant.title

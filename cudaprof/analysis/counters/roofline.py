@@ -12,6 +12,9 @@ from cudaprof.results.table import Record
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
+# A kernel whose data stays in the caches has an infinite intensity, and is drawn at this intensity instead.
+MOST_INTENSITY = 1e5
+
 
 @dataclass(frozen=True)
 class Roofline:

@@ -24,14 +24,13 @@ _NOT_MET = (
     "None of these launches was measured. The extra run takes a few launches of a kernel's first configurations, "
     "and --counters-take 0 takes all."
 )
-# The smallest set of counters that fills each part, and the options of Nsight Compute that do.
-_SETS = {
-    Part.BOUND: ("basic", "--set basic"),
-    Part.OCCUPANCY: ("basic", "--set basic"),
-    Part.TRAFFIC: ("memory", "--set full, as a report or its raw page"),
-    Part.ROOFLINE: ("full", ""),
-    Part.STALLS: ("stalls", "--set full, as a report or its raw page"),
-    Part.LINES: ("stalls", ""),
+_RECORD = "Record with --counters full."
+# The options with which Nsight Compute's files fill a part.
+_NCU_OPTIONS = {
+    Part.BOUND: "--set basic",
+    Part.OCCUPANCY: "--set basic",
+    Part.TRAFFIC: "--set full and open its report or its raw page",
+    Part.STALLS: "--set full and open its report or its raw page",
 }
 
 
@@ -78,7 +77,7 @@ def absences(page: KernelPage, full_name: str, trace: Trace, asked: Asked, progr
         elif part is Part.ROOFLINE:
             absent[part] = why_no_roofline(trace, progress)
         else:
-            absent[part] = f"This GPU, or the version that recorded it, did not count it all. {_how_to_get(part, False)}"
+            absent[part] = f"This GPU, or the version that recorded it, did not count it all. {_RECORD}"
     return absent
 
 
@@ -96,10 +95,9 @@ def _without_launches(page: KernelPage, trace: Trace) -> dict[Part, str]:
 
 
 def _how_to_get(part: Part, is_from_ncu: bool) -> str:
-    counter_set, ncu_options = _SETS[part]
-    if is_from_ncu and ncu_options:
-        return f"This file does not tell. Run ncu with {ncu_options}, or record with --counters {counter_set}."
-    return f"Not measured. Record with --counters {counter_set}."
+    if is_from_ncu and part in _NCU_OPTIONS:
+        return f"This file does not tell. Run ncu with {_NCU_OPTIONS[part]}, or record with --counters full."
+    return f"Not measured. {_RECORD}"
 
 
 def _why_left_out(full_name: str, calls: int, asked: Asked, is_sampled: bool) -> str:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.counters.metrics import RawMetrics, Values, averaged, derived
-from cudaprof.analysis.counters.roofline import Roofline, roofline
+from cudaprof.analysis.counters.roofline import MOST_INTENSITY, Roofline, roofline
 from cudaprof.analysis.kernel import figures as f
 from cudaprof.analysis.kernel.results import Figures
 from cudaprof.analysis.kernel.variants import Chosen
@@ -85,6 +85,15 @@ class Counted:
                 rates = np.where(np.isnan(self.raw[m.DRAM_RATE]), rates, self.raw[m.DRAM_RATE])
             figures[level.rate] = self.over_time(rates)
         return figures
+
+
+def percent_of_roof(model: Roofline | None) -> float | None:
+    """Returns how close the point with the most time comes to the roof above it."""
+    if not model or not model.points:
+        return None
+    row = model.points[0]
+    roof_flops_per_s = model.roof(row[c.PIPE.key], row.get(c.INTENSITY.key) or MOST_INTENSITY)
+    return float(100 * row[c.FLOPS.key] / roof_flops_per_s)
 
 
 def _mean(values: Values, weights: Values) -> float | None:

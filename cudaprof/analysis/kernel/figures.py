@@ -14,8 +14,12 @@ COUNTED_SHARE = Column(
     "counted_percent", "Counted", Unit.PERCENT, "The part of its time in launch configurations that have counters."
 )
 WAVES = Column("waves", "Waves", Unit.NUMBER, "How many times the grid fills the GPU. Below 1, some of it stays empty.")
+OF_ROOF = Column("roof_percent", "Of its roof", Unit.PERCENT, "Its rate against the highest at its intensity.")
 LOCAL_TRAFFIC = Column(
-    "local_traffic_bytes", "Local memory", Unit.BYTES, "Spilled registers and arrays on the stack. They pass through L1."
+    "local_traffic_bytes",
+    "Local memory",
+    Unit.BYTES,
+    "Spilled registers and arrays on the stack. They pass through L1.",
 )
 
 
@@ -75,5 +79,5 @@ CONFIGURATION = (c.GRID, c.BLOCK, c.REGISTERS, c.SHARED)
 OCCUPANCY = (c.ACHIEVED, c.OCCUPANCY, c.LIMITER, WAVES, *CONFIGURATION)
 ACCESSES = (c.COALESCING, c.SECTORS, c.CONFLICTS, LOCAL_TRAFFIC)
 TRAFFIC = (*(column for level in LEVELS for column in level.columns), *ACCESSES)
-ARITHMETIC = (c.PIPE, c.FLOPS, c.INTENSITY)
+ARITHMETIC = (c.PIPE, c.FLOPS, c.INTENSITY, OF_ROOF)
 ALL = (*LAUNCHES, *LIMITS, *OCCUPANCY, *TRAFFIC, *ARITHMETIC)

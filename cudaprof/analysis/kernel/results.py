@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from cudaprof.analysis.code.groupings import CodeGrouping
@@ -12,6 +13,7 @@ from cudaprof.results.columns import Column
 
 # Values by the columns of `figures.py`. A value that the session lacks is None or left out.
 Figures = Mapping[Column, Any]
+_MOST_REPEATED_CHARACTERS = 60
 
 
 class Part(StrEnum):
@@ -23,8 +25,8 @@ class Part(StrEnum):
     OCCUPANCY = "occupancy"
     TRAFFIC = "traffic"
     ROOFLINE = "roofline"
-    STALLS = "stalls"
     LINES = "lines"
+    STALLS = "stalls"
 
 
 class Variant(NamedTuple):
@@ -72,6 +74,7 @@ class Stall(NamedTuple):
 class KernelPage:
     """One variant of a kernel. `name` is in the style that was asked for, and lists have the largest share first.
 
+    `traits` are the values, by column, that tell the variant's launches from the kernel's others.
     `verdict` says in one sentence what bounds it, and `advice` what to do. `occupancy_advice` is the smallest change
     that raises its occupancy. `absent` says for each part that is lacking, wholly or partly, why and how to get it.
     """
@@ -79,6 +82,7 @@ class KernelPage:
     name: str
     variant: Variant
     variants: Sequence[Variant]
+    traits: Mapping[str, Any]
     verdict: str
     advice: str | None
     figures: Figures
@@ -95,6 +99,15 @@ class KernelPage:
         """The source lines that samples are charged to."""
         lines = self.sampled.lines if self.sampled else ()
         return [line for line in lines if line.place and line.cost.share_percent]
+
+    def why_absent(self, part: Part) -> str | None:
+        """Returns the reason in `absent`, shortened if the lacking part before this one has given it at length."""
+        why = self.absent.get(part)
+        lacking = [other for other in Part if other in self.absent]
+        previous = {later: earlier for earlier, later in pairwise(lacking)}.get(part)
+        if why and previous and why == self.absent[previous] and len(why) > _MOST_REPEATED_CHARACTERS:
+            return "Not measured, for the same reason."
+        return why
 
     def callers_by(self, grouping: CodeGrouping) -> list[Caller]:
         return [caller for caller in self.callers if caller.by is grouping]

@@ -29,6 +29,8 @@ from cudaprof.trace.trace import Trace
 ALL = "all"
 # Sizes that follow the input may give each launch a row of its own.
 MOST_VARIANTS = 200
+# These tell the rows of one name apart, in the kernel table and on the timeline.
+VARIANT_KEYS = c.fields_of([c.DEVICE, *LAUNCH_COLUMNS, c.BARRIERS])
 _ROW_KEYS = ("label", *c.fields_of([c.DEVICE, *LAUNCH_COLUMNS, c.SHARED, c.BARRIERS]), "stated_occupancy")
 _CODE_KEYS = (*VARIANT, *c.BLOCK.fields, c.DYNAMIC_SHARED.key)
 _SAME_ROW = " AND ".join(f"launch.{key} IS NOT DISTINCT FROM wanted.{key}" for key in _ROW_KEYS)
@@ -63,6 +65,13 @@ class Chosen:
     def configuration(self) -> Record:
         """The grid, the block and the dynamic shared memory of the row with the most time."""
         return {key: self.main_row[key] for key in CONFIGURATION}
+
+    @property
+    def traits(self) -> Record:
+        """The values of `VARIANT_KEYS`, or none if it is all of the kernel's launches."""
+        if self.variant == self.variants[0]:
+            return {}
+        return {key: self.main_row[key] for key in VARIANT_KEYS}
 
     def query(self, sql: str, progress: Progress) -> list[Record]:
         """Returns the rows of a query of `launches`, which are the variant's rows of `kernels`."""
@@ -116,7 +125,7 @@ def choose(trace: Trace, style: NameStyle, name: str, wanted: str | Mapping[str,
     index = usual_index
     if isinstance(wanted, str):
         index = _index_of_key(singles, wanted) if wanted else usual_index
-    elif len(alike := _rows_like(records, wanted)) == 1:
+    elif wanted and len(alike := _rows_like(records, wanted)) == 1:
         (index,) = alike
     if index is None or len(rows) == 1:
         return replace(whole, is_usual=usual_index is None)

@@ -45,12 +45,20 @@ def advice(figures: Figures, multiprocessors: int | None) -> str | None:
     return next((diagnosis.remedy for diagnosis in diagnose(metrics)), None)
 
 
-def _busiest_level(figures: Figures) -> str:
+def bounding_level(figures: Figures) -> f.Level | None:
+    """Returns the level of the memory system that bounds the kernel, or None if none is known to."""
+    if figures.get(c.BOUND) != "memory":
+        return None
     busy = {level: figures.get(level.busy) or 0 for level in f.GLOBAL_LEVELS if level.busy}
     level = max(busy, key=busy.__getitem__)
-    if busy[level] < figures[c.MEMORY] - _SAME_POINTS:
+    return level if busy[level] >= figures[c.MEMORY] - _SAME_POINTS else None
+
+
+def _busiest_level(figures: Figures) -> str:
+    level = bounding_level(figures)
+    if not level or not level.busy:
         return f"the memory system is {figures[c.MEMORY]:.0f}% busy"
-    words = f"{_LEVEL_WORDS[level]} is {busy[level]:.0f}% busy"
+    words = f"{_LEVEL_WORDS[level]} is {figures[level.busy]:.0f}% busy"
     # What keeps L1 busy is its requests, and those to shared memory are no part of its rate.
     if level is not f.L1 and figures.get(level.rate):
         words += f", moving {show(figures[level.rate], Unit.BANDWIDTH)}"

@@ -11,6 +11,7 @@ from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.placeholder import Placeholder
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.workspace import Entry
 from cudaprof.system.progress import Progress
 
 TYPING_PAUSE_MS = 200
@@ -32,6 +33,8 @@ class Pane(QWidget):
     menu_wanted = Signal(QPoint)
     # The user has followed a link to the view with this key, and to this `Target` in it.
     view_wanted = Signal(str, object)
+    # The user has followed a link into a kernel's source: its shown name, its variant's `Code`, and the `SourceLine`.
+    line_wanted = Signal(str, object, object)
 
     def __init__(self, tasks: Tasks, content: QWidget) -> None:
         super().__init__()
@@ -86,6 +89,10 @@ class Pane(QWidget):
 
     def show_target(self, target: Target) -> None:
         """Chooses the target's row or bar. Only views that the user can jump to from another view need this."""
+        raise NotImplementedError
+
+    def show_base(self, base: Entry) -> None:
+        """Shows the figures of another session too. Only a view that a comparison leads to needs this."""
         raise NotImplementedError
 
     def chooser(self) -> Callable[[], object] | None:

@@ -31,6 +31,12 @@ class PlotKind:
     why_unmet: Callable[[Trace], str] | None = None
     # False for a figure that is a `Page`.
     uses_pyqtgraph: bool = True
+    # False if its pane has controls of its own for the options.
+    has_panel: bool = True
+
+    @property
+    def panel_options(self) -> tuple[PlotOption, ...]:
+        return self.options if self.has_panel else ()
 
     @property
     def defaults(self) -> dict[str, bool | str]:

@@ -63,11 +63,12 @@ class OptionsPanel(QWidget):
             if isinstance(control, QCheckBox):
                 control.setChecked(values[option.key])
             else:
-                _fill(control, option, choices.get(option.key, option.choices))
+                fill_choices(control, option, choices.get(option.key, option.choices))
                 control.setCurrentIndex(control.findData(values[option.key]))
 
 
-def _fill(box: QComboBox, option: PlotOption, choices: Mapping[str, str]) -> None:
+def fill_choices(box: QComboBox, option: PlotOption, choices: Mapping[str, str]) -> None:
+    """Lists the choices by their titles. Each item's data is its key."""
     box.clear()
     for index, (key, title) in enumerate(choices.items()):
         box.addItem(one_line(title), key)

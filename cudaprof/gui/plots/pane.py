@@ -62,7 +62,7 @@ class PlotPane(Pane):
         self._holder_layout = QVBoxLayout(self._holder)
         self._holder_layout.setContentsMargins(0, 0, 0, 0)
 
-        self.panel = OptionsPanel(kind.options)
+        self.panel = OptionsPanel(kind.panel_options)
         self.panel.show_options(self.options, choices={}, unavailable={})
         self.panel.option_set.connect(self.set_option)
         self.body.addWidget(self.panel)
@@ -287,7 +287,7 @@ class PlotPane(Pane):
             self.reload()
 
     def _show_panel(self) -> None:
-        shown = bool(self.kind.options) and self._preferences.get(_PANEL_PREFERENCE, False)
+        shown = bool(self.kind.panel_options) and self._preferences.get(_PANEL_PREFERENCE, False)
         self.panel.setVisible(shown)
         self.panel_button.setChecked(shown)
         self.changed.emit()

@@ -34,6 +34,7 @@ class SessionViews(QSplitter):
     changed = Signal()
     menu_wanted = Signal(QPoint)
     source_wanted = Signal(str, object)
+    line_wanted = Signal(str, object, object)
 
     def __init__(
         self, views: Mapping[str, View], workspace: Workspace, tasks: Tasks, preferences: Preferences, places: Places
@@ -182,6 +183,7 @@ class SessionViews(QSplitter):
         view = SessionView(self._views, context, peers, self._places.of_run(entry))
         view.changed.connect(self.changed)
         view.source_wanted.connect(self.source_wanted)
+        view.line_wanted.connect(self.line_wanted)
         view.menu_wanted.connect(self.menu_wanted)
         view.header.close_button.clicked.connect(lambda: self.show_beside(None))
         view.header.link_button.clicked.connect(self.set_linked)

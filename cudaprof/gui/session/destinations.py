@@ -10,6 +10,7 @@ from cudaprof.project.model import Session
 OVERVIEW = "overview"
 TIMELINE = "timeline"
 LINES = "lines"
+KERNEL = "kernel"
 FRAME = "frame"
 DRAWS = "draws"
 COMPARISON = "comparison"

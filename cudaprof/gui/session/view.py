@@ -52,6 +52,8 @@ class SessionView(QWidget):
     moved = Signal()
     menu_wanted = Signal(QPoint)
     source_wanted = Signal(str, object)
+    # As a pane's signal of this name.
+    line_wanted = Signal(str, object, object)
 
     def __init__(
         self, views: Mapping[str, View], context: PaneContext, peers: Sequence[Entry], place: RunPlace
@@ -213,6 +215,20 @@ class SessionView(QWidget):
             self.show_tab(destinations.LINES)
             self._tasks.said.emit("The filter now keeps only this. Ctrl+Z undoes that.")
 
+    def show_kernel_page(self) -> None:
+        """Shows the page of the chosen kernel. From a comparison, the page has the same base."""
+        if self.chosen_kernel:
+            self._lead_to_kernel(self.pane.target)
+        self.show_tab(destinations.KERNEL)
+
+    def _lead_to_kernel(self, target: Target | None) -> None:
+        """Tells the page what to show before it is turned to, so that it builds no other kernel first."""
+        assert target
+        page = self._stack.pane_of(destinations.KERNEL)
+        if self.pane.subject and self.pane.subject.compared:
+            page.show_base(self.pane.subject.compared.base)
+        page.show_target(target)
+
     def filter_to(self, target: Target) -> None:
         """Adds the name of the target's events, or of its range, to the filter."""
         if target.kind is EventKind.RANGE:
@@ -248,6 +264,8 @@ class SessionView(QWidget):
         self._make_subject()
 
     def _on_tab_chosen(self, key: str) -> None:
+        if key == destinations.KERNEL and self.current.group is ViewGroup.KERNELS and self.chosen_kernel:
+            self._lead_to_kernel(self.pane.target)
         if self.tabs.has_focus:  # The user is going through the tabs with the arrow keys.
             self.turn_to(key)
         else:
@@ -258,10 +276,11 @@ class SessionView(QWidget):
         pane.jump_wanted.connect(self._on_double_click)
         pane.menu_wanted.connect(self.menu_wanted)
         pane.view_wanted.connect(self._show_target)
+        pane.line_wanted.connect(self.line_wanted)
         if isinstance(pane, PlotPane):
             pane.moved.connect(self.moved)
         # A plot whose button is not hidden has put it into a bar of its own.
-        if isinstance(pane, PlotPane) and pane.panel_button.isHidden() and pane.kind.options:
+        if isinstance(pane, PlotPane) and pane.panel_button.isHidden() and pane.kind.panel_options:
             self._option_buttons[view.key] = pane.panel_button
             self.tabs.add_button(pane.panel_button)
 
@@ -294,8 +313,12 @@ class SessionView(QWidget):
         self.changed.emit()
 
     def _show_target(self, key: str, target: Target) -> None:
-        self.show_tab(key)
-        self.pane.when_ready(partial(self.pane.show_target, target))
+        if key == destinations.KERNEL:
+            self._lead_to_kernel(target)
+            self.show_tab(key)
+        else:
+            self.show_tab(key)
+            self.pane.when_ready(partial(self.pane.show_target, target))
 
     def _show_current(self) -> None:
         view = self.current

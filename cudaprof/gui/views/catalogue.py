@@ -23,6 +23,7 @@ from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
 from cudaprof.gui.views.compare.peak_changes import PeakChangesKind, PeakChangesPane
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
 from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, OUT_OF_MEMORY
+from cudaprof.gui.views.kernel.kinds import KERNEL_PAGE
 from cudaprof.gui.views.query.pane import QueryPane
 from cudaprof.gui.views.ranks.kinds import RANKS_PLOT
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT
@@ -110,6 +111,12 @@ def _under_memory(pane: str) -> dict[str, Any]:
     }
 
 
+def _kernel_pane(context: PaneContext) -> Pane:
+    from cudaprof.gui.views.kernel.pane import KernelPane
+
+    return KernelPane(context.tasks, context.preferences)
+
+
 def _frame_pane(context: PaneContext) -> Pane:
     # Imported only now, so that `cudaprof plot` does not load the editor and the debugger.
     from cudaprof.gui.frames.pane import FramePane
@@ -173,6 +180,13 @@ VIEWS = _by_key(
     table_view("states", manual_page="frames", needs=(Need.FRAME,)),
     table_view("summary", shortcut="Ctrl+3", tab_needs=(Need.CUDA_RUN,)),
     table_view("kernels", shortcut="Ctrl+4", tab_needs=(Need.CUDA_RUN,)),
+    plot_view(
+        KERNEL_PAGE,
+        key=destinations.KERNEL,
+        make_pane=_kernel_pane,
+        manual_page="kernel-page",
+        tab_needs=(Need.CUDA_RUN,),
+    ),
     table_view("calls", shortcut="Ctrl+8", tab_needs=(Need.CUDA_RUN,)),
     plot_view(SUMMARY_PLOT, shortcut="Ctrl+9"),
     plot_view(HEIGHT_PLOT, tab_title="Height"),

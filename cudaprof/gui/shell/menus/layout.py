@@ -54,7 +54,7 @@ SESSION_MENU = Menu(
 # This menu opens only on a right click in a view.
 PANE_MENU = Menu(
     "",
-    ["to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
+    ["to-kernel", "to-code", "to-source", "debug-kernel", "debug-pixel", "to-timeline", "to-table", "launch"],
     ["filter-target", "filter-span", "zoom-span", "zoom-all"],
     ["pin-lane", "hide-lane", "show-lanes", "add-bookmark", "rename-bookmark", "remove-bookmark"],
     [*_PLOTS_OF_CHOICE, "colour"],
@@ -76,7 +76,7 @@ _GO_TO_MENU = Menu(
 _NAVIGATE_MENU = Menu(
     "&Navigate",
     [_GO_TO_MENU],
-    ["to-timeline", "to-table", "to-code", "back", "forward"],
+    ["to-timeline", "to-table", "to-kernel", "to-code", "back", "forward"],
     [
         "zoom-in",
         "zoom-out",

@@ -40,6 +40,11 @@ def _jumping(front: Front) -> Iterator[Action]:
 
     yield _showing_code(front)
 
+    off_page = front.view.where(
+        lambda view: view.chosen_kernel and view.current.key != destinations.KERNEL, "Choose a kernel first."
+    )
+    yield off_page.action("to-kernel", "Show Kernel's &Page", SessionView.show_kernel_page, "Ctrl+P")
+
     linked = front.timeline.where(
         lambda pane: pane.timeline and pane.timeline.linked,
         "Choose GPU work or its launch call on the timeline first.",

@@ -61,7 +61,7 @@ def view_actions(front: Front, preferences: Preferences, docks: Docks) -> Iterat
     with_comparison = front.view.where(lambda view: view.comparison.subject, "Compare two sessions first.")
     yield with_comparison.action("report", "Write &Report…", lambda view: view.comparison.write_report())
 
-    with_options = front.plot.where(lambda pane: pane.kind.options, "This view has none.")
+    with_options = front.plot.where(lambda pane: pane.kind.panel_options, "This view has none.")
     yield with_options.action("options", "View &Options", PlotPane.toggle_panel, "Ctrl+Shift+O")
 
     yield from _plotting_the_choice(front)

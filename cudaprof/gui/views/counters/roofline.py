@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from cudaprof.analysis.counters.roofline import Roofline, roofline, why_no_roofline
+from cudaprof.analysis.counters.roofline import MOST_INTENSITY, Roofline, roofline, why_no_roofline
 from cudaprof.analysis.summary.counted_kernels import counted_rows
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
@@ -30,9 +30,6 @@ from cudaprof.results import columns
 from cudaprof.results.table import Record
 from cudaprof.results.units import Unit, counted, one_line, show
 from cudaprof.system.progress import Progress
-
-# A kernel whose data stays in the caches has an infinite intensity, and is drawn at this intensity instead.
-MOST_INTENSITY = 1e5
 
 # The columns in a dot's tooltip.
 _FACTS = (
