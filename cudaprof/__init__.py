@@ -7,6 +7,7 @@ from cudaprof.errors import CudaprofError
 if TYPE_CHECKING:
     from cudaprof.api import (
         Comparison,
+        Kernel,
         Memory,
         Profile,
         Steps,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "CudaprofError",
+    "Kernel",
     "Memory",
     "Profile",
     "Steps",

@@ -1,12 +1,14 @@
 """The public Python API. `cudaprof` exports these names; docs/python.md describes them."""
 
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
+from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import record, rerun
 
 __all__ = [
     "Comparison",
+    "Kernel",
     "Memory",
     "Profile",
     "Steps",

@@ -30,6 +30,7 @@ _ORDER = (
     "timeline",
     "plots",
     "filter",
+    "kernel-page",
     "counters",
     "source",
     "kernels",

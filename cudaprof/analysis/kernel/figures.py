@@ -8,8 +8,8 @@ from cudaprof.results.units import Unit
 
 KERNEL_SHARE = Column("share_percent", "Share", Unit.PERCENT, "Its part of the time of all kernels.")
 IN_GRAPHS = Column("graph_calls", "In graphs", Unit.COUNT, "The launches that were nodes of a CUDA graph.")
-P5 = Column("p5_ns", "5% below", Unit.DURATION, "One launch in twenty took no longer than this.")
-P95 = Column("p95_ns", "95% below", Unit.DURATION, "One launch in twenty took longer than this.")
+P5 = Column("p5_ns", "P5", Unit.DURATION, "One launch in twenty took no longer than this.")
+P95 = Column("p95_ns", "P95", Unit.DURATION, "One launch in twenty took longer than this.")
 COUNTED_SHARE = Column(
     "counted_percent", "Counted", Unit.PERCENT, "The part of its time in launch configurations that have counters."
 )

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.kernel import figures as f
+from cudaprof.analysis.kernel.callers import GROUPINGS
 from cudaprof.analysis.kernel.results import Bin, Caller, Part
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
@@ -17,9 +19,9 @@ from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.surface import RIGHT
 from cudaprof.gui.views.kernel.card import Card, cut_off
 from cudaprof.results import columns as c
-from cudaprof.results.units import Unit, counted, duration, one_line, show
+from cudaprof.results.units import Unit, duration, one_line, show
 
-_HISTOGRAM_PX = 36
+_HISTOGRAM_PX = 44
 # The axis spans at least this ratio, so that launches which take nearly the same time look it.
 _LEAST_RATIO = 1.2
 # A single slow launch among millions must still show.
@@ -88,15 +90,15 @@ def _paint_bins(card: Card, axis: _Axis, bins: Sequence[Bin], colour: QColor, ti
 
 
 def paint_callers(card: Card) -> None:
-    """Paints the main module and the main operator, and above them as many lines as there is room for."""
-    lines = card.page.callers_by(CodeGrouping.LINE)
-    others = [*card.page.callers_by(CodeGrouping.MODULE)[:1], *card.page.callers_by(CodeGrouping.OPERATOR)[:1]]
-    listed = lines[: _CALLER_ROWS - len(others)]
-    unlisted = len(lines) - len(listed)
-    card.heading("Launched by", f"and {counted(unlisted, 'more line')}" if unlisted else "")
+    """Paints the lines, the modules and the operators, which take turns for the room that there is."""
+    callers = card.page.callers
+    in_turns = chain.from_iterable(zip_longest(*map(card.page.callers_by, GROUPINGS)))
+    listed = list(filter(None, in_turns))[:_CALLER_ROWS]
+    unlisted = len(callers) - len(listed)
+    card.heading("Launched by", f"and {unlisted:,} more" if unlisted else "")
     card.say_if_absent(Part.CALLERS)
     share_px = card.widest([show(100, Unit.PERCENT)])
-    for caller in (*listed, *others):
+    for caller in sorted(listed, key=callers.index):
         line = card.advance()
         share = cut_off(line, share_px).adjusted(0, 0, -design.GAP_PX, 0)
         card.surface.text(share, show(caller.share_percent, Unit.PERCENT), RIGHT)
@@ -118,7 +120,7 @@ def paint_occupancy(card: Card) -> None:
     has_several = len(card.page.variants) > 1 and card.page.variant == card.page.variants[0]
     card.heading("Occupancy", "of variant 1" if has_several else "")
     card.meters({c.ACHIEVED: "Achieved", c.OCCUPANCY: "Theoretical"})
-    card.facts([c.LIMITER, f.WAVES, *f.CONFIGURATION])
+    card.facts([c.LIMITER, c.REGISTERS, c.SHARED, c.GRID, c.BLOCK, f.WAVES])
     card.note(card.page.occupancy_advice)
     if all(card.value(column) is None for column in f.OCCUPANCY):
         card.note("This file does not tell how it was launched.")

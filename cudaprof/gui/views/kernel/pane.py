@@ -10,7 +10,7 @@ from cudaprof.analysis.kernel.variants import ALL
 from cudaprof.analysis.stalls.results import SourceLine
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import design, theme
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.options import PlotOption
@@ -59,6 +59,7 @@ class KernelPane(PlotPane):
         self.lists[option.key] = box
         self.bar.addWidget(theme.label(option.title, muted=True, wrap=False))
         self.bar.addWidget(box, stretch)
+        self.bar.addSpacing(design.TIGHT_PX)
 
     @property
     def page(self) -> KernelFigure | None:

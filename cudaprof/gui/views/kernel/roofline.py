@@ -17,7 +17,7 @@ from cudaprof.gui.views.kernel.card import Card
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, show
 
-_PLOT_LINES = 4
+_PLOT_LINES = 5
 _MOST_DOTS = 20
 _RADIUS_PX = 4.5
 _ROOF_PX = 1.5
