@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
+from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import rerun
 
 __all__ = [
     "Comparison",
+    "Kernel",
     "Memory",
     "Profile",
     "Steps",

@@ -9,6 +9,7 @@ from cudaprof.analysis.kernel.variants import Chosen, extent, shared_bytes
 from cudaprof.hardware.architectures import ARCHITECTURES
 from cudaprof.hardware.tuning import BlockNeeds, occupancy_advice
 from cudaprof.results import columns as c
+from cudaprof.results.table import Record
 from cudaprof.system.progress import Progress
 
 
@@ -29,7 +30,7 @@ def filling(chosen: Chosen, progress: Progress) -> Filling:
     figures = {column: row[column.key] for column in (c.OCCUPANCY, c.LIMITER, c.REGISTERS)}
     figures |= {c.GRID: grid, c.BLOCK: block, c.SHARED: block_bytes}
     devices = chosen.trace.query("FROM devices", progress).to_pylist()
-    device = next((device for device in devices if device["device"] == row[c.DEVICE.key]), {})
+    device: Record = next((device for device in devices if device["device"] == row[c.DEVICE.key]), {})
     multiprocessors = device.get("multiprocessors")
     # A limiter is known only if all that follows is.
     if row[c.LIMITER.key] is None or block is None or block_bytes is None:

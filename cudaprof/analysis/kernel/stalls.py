@@ -35,11 +35,11 @@ def sampled_stalls(chosen: Chosen, progress: Progress) -> KernelStalls | None:
     if Need.STALLS not in trace.offers:
         return None
     names = shown_names(trace, chosen.style)
-    kernels = [kernel for kernel in sampled_kernels(trace, progress) if names.get(kernel.name) == chosen.name]
+    named = [kernel for kernel in sampled_kernels(trace, progress) if names.get(kernel.name) == chosen.name]
     row = chosen.main_row
     launches = trace.query("FROM stall_launches", progress).to_pylist()
     alike_ids = {launch["launch"] for launch in launches if all(launch[key] == row[key] for key in CONFIGURATION)}
-    kernels = _with_registers(kernels, row[c.REGISTERS.key])
+    kernels = _with_registers(named, row[c.REGISTERS.key])
     for kernel in kernels:
         alike = [launch._replace(time_share=1.0) for launch in kernel.launches if launch.launch in alike_ids]
         if alike:

@@ -33,6 +33,8 @@ class Hit:
     handle: Any = field(default=None, compare=False)
     # Whether a single click leads to the target. Otherwise it takes a double click.
     link: bool = False
+    # The key of the view that it leads to. Without one, the kind of its target decides.
+    view: str = ""
 
 
 def name_hit(subject: Subject, name: str, row: int) -> Hit:

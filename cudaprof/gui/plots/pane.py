@@ -133,7 +133,11 @@ class PlotPane(Pane):
 
     def activate(self) -> None:
         """Acts on a double click, or on a click on a link."""
-        self.jump_wanted.emit()
+        hit = self.figure.chosen if self.figure else None
+        if hit and hit.view:
+            self.view_wanted.emit(hit.view, hit.target)
+        else:
+            self.jump_wanted.emit()
 
     def builder(self, subject: Subject) -> Callable[[Progress], Figure | str]:
         """Returns the work that gives the figure, or the reason why there is none."""

@@ -22,8 +22,8 @@ from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
 from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
 from cudaprof.gui.views.compare.peak_changes import PeakChangesKind, PeakChangesPane
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, ROOFLINE
-from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, OUT_OF_MEMORY
 from cudaprof.gui.views.kernel.kinds import KERNEL_PAGE
+from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, OUT_OF_MEMORY
 from cudaprof.gui.views.query.pane import QueryPane
 from cudaprof.gui.views.ranks.kinds import RANKS_PLOT
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, OVERVIEW, SUMMARY_PLOT

@@ -19,7 +19,7 @@ def test_keys_turn_the_tabs_and_move_the_focus(qtbot, runs):
     assert runs.view.current.key == "sql"
     press(qtbot, runs, "Ctrl+3", "Ctrl+PgDown")
     assert runs.view.current.key == "kernels"
-    press(qtbot, runs, "Alt+3", "Left", "Right", "Right")
+    press(qtbot, runs, "Alt+3", "Left", "Right", "Right", "Right")
     assert runs.view.current.key == "calls"
     press(qtbot, runs, "Alt+2", "Right", "Right")
     assert runs.view.current.key == "api"

@@ -108,12 +108,12 @@ def paint_callers(card: Card) -> None:
 
 
 def _caller_hit(caller: Caller) -> Hit:
-    """Returns a link to the caller's row under Code. Its handle is the grouping of that table."""
+    """Returns a link to the caller's row under Code."""
     facts = [(c.CALLS.title, f"{caller.calls:,}"), ("Of this kernel's time", show(caller.share_percent, Unit.PERCENT))]
     target = Target(
         EventKind.CODE, {"name": caller.name}, stack_ids=caller.stack_ids, file=caller.file, line=caller.line
     )
-    return Hit(f"{caller.name}  {caller.text or ''}".strip(), facts, target, handle=caller.by, link=True)
+    return Hit(f"{caller.name}  {caller.text or ''}".strip(), facts, target, link=True, view=caller.by.table_key)
 
 
 def paint_occupancy(card: Card) -> None:

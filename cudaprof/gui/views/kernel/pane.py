@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QApplication, QComboBox
 
-from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.kernel.variants import ALL
 from cudaprof.analysis.stalls.results import SourceLine
 from cudaprof.analysis.timeline.lanes import EventKind
@@ -116,8 +115,8 @@ class KernelPane(PlotPane):
             return
         link = page.chosen
         page.choose(None)
-        if isinstance(link.handle, CodeGrouping):
-            self.view_wanted.emit(link.handle.table_key, link.target)
+        if link.view:
+            self.view_wanted.emit(link.view, link.target)
         elif isinstance(link.handle, SourceLine) and page.pages.new.sampled:
             self.line_wanted.emit(page.pages.new.name, page.pages.new.sampled.kernel.code, link.handle)
 
