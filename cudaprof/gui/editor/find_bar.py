@@ -37,7 +37,6 @@ class FindBar(QWidget):
         layout.setSpacing(design.TIGHT_PX)
         layout.addWidget(self._make_find_row())
         layout.addWidget(self.replace_row)
-        self.setTabOrder(self.field, self.replacement)
         self.replace_row.hide()
         self.hide()
 
@@ -84,6 +83,13 @@ class FindBar(QWidget):
         editor = self._editor
         count = replace_all(editor.document(), self.field.text(), self.replacement.text(), editor.matching)
         self.result.setText(f"Replaced {counted(count, 'match', 'matches')}.")
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        """Tab leads from the text to find straight to its replacement, past the buttons between them."""
+        if forwards and self.field.hasFocus() and self.replace_row.isVisible():
+            self.replacement.setFocus(Qt.FocusReason.TabFocusReason)
+            return True
+        return super().focusNextPrevChild(forwards)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
