@@ -16,7 +16,7 @@ from cudaprof.analysis.findings.stalls import faulty_lines
 from cudaprof.analysis.stalls.changes import KernelChange, kernel_change
 from cudaprof.analysis.stalls.diagnoses import LineDiagnosis
 from cudaprof.analysis.stalls.profile import kernel_stalls
-from cudaprof.analysis.stalls.results import KernelStalls, LineStalls, SampledKernel, SourceLine
+from cudaprof.analysis.stalls.results import Code, KernelStalls, LineStalls, SampledKernel, SourceLine
 from cudaprof.compiler.binaries import read_binary
 from cudaprof.compiler.kernel import UNKNOWN_ARCH, CompiledKernel
 from cudaprof.compiler.lens import Figures, Measured
@@ -70,6 +70,10 @@ class Variant:
     @property
     def name(self) -> str:
         return self.kernel.name
+
+    @property
+    def code(self) -> Code | None:
+        return self.stalls.kernel.code if self.stalls else None
 
     @property
     def first_line(self) -> int | None:

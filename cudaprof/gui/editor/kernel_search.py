@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.analysis.events.labels import shown_names
-from cudaprof.analysis.stalls.results import SourceLine
+from cudaprof.analysis.stalls.results import Code, SourceLine
 from cudaprof.collector.settings import Settings
 from cudaprof.compiler.python_source import definition_of, is_python
 from cudaprof.gui.dialogs import questions
@@ -44,6 +44,19 @@ class KernelSearch:
         """
         view = self._views.active
         assert view
+        target = view.pane.target
+        place = SourceLine(target.file, target.line) if target and target.file and target.line else None
+        self._search(shown_name, None, place, otherwise)
+
+    def show_line(self, shown_name: str, code: Code, place: SourceLine | None) -> None:
+        """Opens a sampled kernel's source on one variant, at a line as its samples know it or else at its beginning."""
+        self._search(shown_name, code, place, otherwise=None)
+
+    def _search(
+        self, shown_name: str, code: Code | None, place: SourceLine | None, otherwise: Callable[[], object] | None
+    ) -> None:
+        view = self._views.active
+        assert view
         assert view.subject
         names = shown_names(view.subject.trace, view.subject.style)
         name = next(full_name for full_name, shown in names.items() if shown == shown_name)
@@ -51,12 +64,10 @@ class KernelSearch:
         project_settings = self._workspace.placed_settings
         source_map = project_settings.source_map if project_settings else ()
         searches_host = self._may_search_host(session.settings, asks_again=otherwise is None)
-        target = view.pane.target
-        place = SourceLine(target.file, target.line) if target and target.file and target.line else None
 
         def open_source(files: list[Path]) -> None:
             if file := self._choose_file(name, files):
-                self._open(file, name, place)
+                self._open(file, name, code, place)
             elif otherwise and view is self._views.active:
                 otherwise()
 
@@ -65,9 +76,9 @@ class KernelSearch:
         search = SourceSearch(name, view.subject.opened, source_map, searches_host, open_files, recorded_file)
         self._tasks.start(view, "Looking for the source", search.files, open_source, slot="source")
 
-    def _open(self, file: Path, name: str, place: SourceLine | None) -> None:
-        if place:
-            self._sources.open_recorded(file, place, name)
+    def _open(self, file: Path, name: str, code: Code | None, place: SourceLine | None) -> None:
+        if code or place:
+            self._sources.open_recorded(file, name, code, place)
         else:
             self._sources.open(file, function=name)
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QFont, QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
-from cudaprof.analysis.stalls.results import SourceLine
+from cudaprof.analysis.stalls.results import Code, SourceLine
 from cudaprof.compiler.analyzing import NO_KERNEL
 from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.ptx import Places
@@ -195,7 +195,7 @@ class SourcePage(QWidget):
         """Goes to a line as it was compiled or, if `line` is 0, to the definition of `function`."""
         if function:
             self.code.function = function
-            self.recorded.choose_named(function)
+            self.recorded.prefer(function)
         self.overlay.put_first(function)
         compiled_line = line or self.overlay.line_of(function)
         if compiled_line:
@@ -206,11 +206,13 @@ class SourcePage(QWidget):
             self._guess = _Guess(function, self.editor.textCursor().position())
         self.editor.setFocus()
 
-    def show_recorded_line(self, place: SourceLine, function: str) -> None:
+    def show_recorded_line(self, function: str, code: Code | None, place: SourceLine | None) -> None:
         """Goes to a line as the samples of `function` know it, once those have been read."""
         self.show_line(line=0, function=function)
-        self._guess = _Guess(function, self.editor.textCursor().position(), place)
-        self._correct_guess()
+        self.recorded.choose_named(function, code)
+        if place:
+            self._guess = _Guess(function, self.editor.textCursor().position(), place)
+            self._correct_guess()
 
     def _searched_line(self, function: str) -> int | None:
         for variant, line in self.recorded.declaration_lines().items():

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QFontInfo
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from cudaprof.analysis.stalls.results import SourceLine
+from cudaprof.analysis.stalls.results import Code, SourceLine
 from cudaprof.compiler.build_settings import NATIVE_ARCH
 from cudaprof.compiler.lens import Measured
 from cudaprof.compiler.locating import unit_of
@@ -202,9 +202,14 @@ class SourcePages(QObject):
         else:
             self._turn_to(path, lambda page: page.setFocus())
 
-    def open_recorded(self, path: Path, place: SourceLine, kernel: str) -> None:
-        """Shows a file at a line as a kernel's samples know it."""
-        self._turn_to(path, lambda page: page.show_recorded_line(place, kernel))
+    def open_recorded(self, path: Path, kernel: str, code: Code | None, place: SourceLine | None) -> None:
+        """Shows a file with the samples of a kernel, or of its variant `code`, at a line as those know it."""
+
+        def show(page: SourcePage) -> None:
+            self.show_recorded(page)
+            page.show_recorded_line(kernel, code, place)
+
+        self._turn_to(path, show)
 
     def reveal(self, path: Path, line: int) -> None:
         """Shows the line at which a debugged program stands, and leaves the focus where it is."""

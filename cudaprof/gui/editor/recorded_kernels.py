@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from PySide6.QtCore import QObject, Signal
 
-from cudaprof.analysis.stalls.results import SourceLine
+from cudaprof.analysis.stalls.results import Code, SourceLine
 from cudaprof.compiler.edits import moved_lines
 from cudaprof.compiler.python_source import definitions, is_python, written_name
 from cudaprof.compiler.source_text import first_line_of, line_of
@@ -33,6 +33,7 @@ class RecordedKernels(QObject):
         # The variant that is shown of each family, with the one that was chosen last in front.
         self.shown: list[Variant] = []
         self._wanted_name = ""
+        self._wanted_code: Code | None = None
         self._text = ""
         self._lines: list[str] = []
         self._recorded_to_current: dict[int, int] = {}
@@ -48,6 +49,8 @@ class RecordedKernels(QObject):
         return next(iter(self.sampled), None)
 
     def set_source(self, source: RecordedSource | None) -> None:
+        if self.source:  # In another session, an autotuner may have chosen another variant.
+            self._wanted_code = None
         self.source = source
         families = defaultdict(list)
         for variant in source.variants if source else ():
@@ -57,7 +60,7 @@ class RecordedKernels(QObject):
         self.families = list(families.values())
         self.shown = [family[0] for family in self.families]
         self._follow_edits()
-        self.choose_named(self._wanted_name)
+        self.choose_named(self._wanted_name, self._wanted_code)
         self.changed.emit()
 
     def family_of(self, variant: Variant) -> list[Variant]:
@@ -65,17 +68,24 @@ class RecordedKernels(QObject):
 
     def choose(self, variant: Variant) -> None:
         self._wanted_name = variant.name
+        self._wanted_code = variant.code
         if variant is not self.shown[0]:
             family = self.family_of(variant)
             self.shown = [variant, *(other for other in self.shown if other not in family)]
             self.changed.emit()
 
-    def choose_named(self, name: str) -> None:
-        """Chooses a kernel's costliest variant, now and in the sessions that are read later."""
+    def choose_named(self, name: str, code: Code | None) -> None:
+        """Chooses a kernel's variant with this code, or else its costliest. If none has been read yet, it waits."""
         self._wanted_name = name
-        variants = self.source.variants if self.source else ()
-        if variant := next((variant for variant in variants if variant.name == name), None):
-            self.choose(variant)
+        self._wanted_code = code
+        variants = [variant for variant in (self.source.variants if self.source else ()) if variant.name == name]
+        if variants:
+            self.choose(next((variant for variant in variants if code and variant.code == code), variants[0]))
+
+    def prefer(self, name: str) -> None:
+        """Chooses a kernel's costliest variant, unless another of its variants is chosen."""
+        if name != self._wanted_name:
+            self.choose_named(name, None)
 
     def choose_at(self, line: int) -> None:
         """Chooses a kernel that has code from a line, unless the chosen one has."""

@@ -6,7 +6,11 @@ from pathlib import Path
 from sampled import written_source
 from support import act, column_texts, edit, needs_nvcc, notes, settle, show, start_recording
 
+from cudaprof.analysis.stalls.results import SourceLine
+from cudaprof.analysis.stalls.sampled import sampled_kernels
+from cudaprof.gui.editor.kernel_search import KernelSearch
 from cudaprof.project.file import ProjectFile
+from cudaprof.system.progress import Progress
 
 
 def open_kernel(qtbot, window, word):
@@ -84,6 +88,16 @@ def test_a_source_that_is_gone_is_shown_as_the_session_kept_it(qtbot, open_windo
     page.editor.go_to(27)
     assert page.recorded.chosen.name == "unbalanced(float*)"
     assert not window.actions_by_id["build-run"].isEnabled()
+
+
+def test_a_link_leads_to_a_line_of_a_variant_that_lost_the_autotuning(qtbot, open_window, sampled):
+    window = open_window(str(sampled("slow")))
+    loser = sampled_kernels(window.view.subject.trace, Progress())[-1]
+    search = KernelSearch(window, window.sources, window.views, window.tasks, window.workspace)
+    search.show_line("scale_rows", loser.code, SourceLine("/src/app/autotuned.py", 11))
+    settle(qtbot, window)
+    page = window.sources.current
+    assert (page.editor.line, page.recorded.chosen.words) == (11, "256 threads, 30 registers")
 
 
 def test_without_line_information_the_sass_has_the_samples_and_the_flag_is_named(qtbot, open_window, sampled):
