@@ -78,6 +78,11 @@ def _exact(page: KernelPage, column: c.Column) -> Any:
     return show(value, column.unit) if value and column.unit is Unit.EXTENT else value
 
 
+def variant_suffix(page: KernelPage) -> str:
+    """Returns what follows the kernel's name if the page is about only some of its launches."""
+    return f", variant {page.variant.key}" if page.traits else ""
+
+
 def against_base(pages: KernelPages) -> str:
     """Returns a sentence about the main changes, or "" if no base was chosen."""
     if pages.base_name is None:
@@ -90,7 +95,7 @@ def against_base(pages: KernelPages) -> str:
 def pages_text(pages: KernelPages, width: int | None) -> str:
     """Lays the page out for a terminal. Tables are cut to the `width`, and sentences are not."""
     page = pages.new
-    heading = [one_line(in_sentence(page.name)), page.verdict, page.advice, against_base(pages)]
+    heading = [one_line(in_sentence(page.name)) + variant_suffix(page), page.verdict, page.advice, against_base(pages)]
     sections = (
         ("Launches", Part.SPREAD, _figures_grid(pages, f.LAUNCHES)),
         ("Launched by", Part.CALLERS, _callers_grid(page)),

@@ -11,7 +11,9 @@ from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, counted, show
 
 UNKNOWN = "What bounds it is not known."
-# A level that is this close to the whole memory system's throughput is the one that sets it.
+# A level whose throughput equals that of the whole memory system is the one that sets it.
+_EQUAL_POINTS = 0.5
+# Failing that, the busiest level is, unless it falls short by more than this.
 _SAME_POINTS = 5
 _LEVEL_WORDS = {f.L1: "L1, with shared memory,", f.L2: "the L2 cache", f.DRAM: "DRAM"}
 _MORE_BLOCKS = "Launch more blocks, or do this work in one kernel together with its neighbours."
@@ -50,6 +52,10 @@ def bounding_level(figures: Figures) -> f.Level | None:
     if figures.get(c.BOUND) != "memory":
         return None
     busy = {level: figures.get(level.busy) or 0 for level in f.GLOBAL_LEVELS if level.busy}
+    # L2 may be busier than the whole system, whose throughput leaves out the link between L2's partitions.
+    nearest = min(busy, key=lambda level: abs(busy[level] - figures[c.MEMORY]))
+    if abs(busy[nearest] - figures[c.MEMORY]) <= _EQUAL_POINTS:
+        return nearest
     level = max(busy, key=busy.__getitem__)
     return level if busy[level] >= figures[c.MEMORY] - _SAME_POINTS else None
 

@@ -19,7 +19,7 @@ from cudaprof.gui.views.kernel.launches import paint_callers, paint_launches, pa
 from cudaprof.gui.views.kernel.roofline import paint_roofline
 from cudaprof.gui.views.kernel.stalls import paint_lines, paint_stalls
 from cudaprof.gui.views.kernel.traffic import paint_traffic
-from cudaprof.reports.kernel_page import against_base
+from cudaprof.reports.kernel_page import against_base, variant_suffix
 from cudaprof.results.units import one_line
 from cudaprof.sessions.kernel_pages import KernelPages
 
@@ -28,7 +28,7 @@ _COLUMNS_FROM_PX = 840
 _BETWEEN_COLUMNS_PX = 24
 _STRIPE_PX = 3
 _INDENT_PX = 10
-_TITLE_CHARACTERS = 100
+_TITLE_CHARACTERS = 90
 
 # A card's painter, and the number of columns that it spans.
 _Cell = tuple[Callable[[Card], None], int]
@@ -36,7 +36,8 @@ _Cell = tuple[Callable[[Card], None], int]
 
 class KernelFigure(Page):
     def __init__(self, subject: Subject, pages: KernelPages) -> None:
-        super().__init__(subject, subject.short_names.within(_TITLE_CHARACTERS)[pages.new.name])
+        name = subject.short_names.within(_TITLE_CHARACTERS)[pages.new.name]
+        super().__init__(subject, name + variant_suffix(pages.new))
         self.pages = pages
         self._colour = QColor(subject.colours.of(pages.new.name))
         self._against_base = against_base(pages)
