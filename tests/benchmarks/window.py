@@ -287,12 +287,24 @@ def compare_sessions(driver):
     driver.open("aligned")
 
 
+def time_the_peak(driver, overview):
+    """Returns the wait since the first screen, and the memory at its end. Steps and findings follow the peak."""
+    began = time.perf_counter()
+    began_cpu_s = time.process_time()
+    driver.wait(lambda: overview.peak)
+    return (
+        f"{time.perf_counter() - began:5.2f} s (CPU {time.process_time() - began_cpu_s:5.2f} s) in {peak_gb():.2f} GB"
+    )
+
+
 def look_at_memory(driver):
     from PySide6.QtCore import Qt
 
     if not driver.window.actions_by_id["view.memory-plot"].isEnabled():
         print("The session has no allocations.")
         return
+    overview = driver.window.view.pane.figure
+    driver.step("The peak, in the overview", partial(time_the_peak, driver, overview))
     driver.open("memory-plot")
     pane = driver.window.view.pane
     driver.step("  pick a moment", partial(pane.view.click, pane.plot.chart.area.center(), Qt.MouseButton.LeftButton))

@@ -89,7 +89,7 @@ class Figure:
         self.chosen = hit
 
     def remainder(self) -> Callable[[Progress], Any] | None:
-        """Returns the work for a slow part that is added after the figure is shown, or None if there is none."""
+        """Returns the work for the next slow part that is added after the figure is shown, or None if none is left."""
         return None
 
     def complete(self, remainder: Any) -> None:

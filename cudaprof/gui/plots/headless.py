@@ -71,7 +71,7 @@ def plot_to_file(
         warnings += comparison.warnings
 
     figure = kind.build(subject, options, progress)
-    if build_slow_part := figure.remainder():
+    while build_slow_part := figure.remainder():
         figure.complete(build_slow_part(progress))
     _require_choices(kind, figure, options)
     # An option that has no effect is worth a warning only if it is switched on.

@@ -167,8 +167,7 @@ class PlotPane(Pane):
             built.inherit(self.view.figure)
         self._carry_place_over(built)
         self._show(built)
-        if build_slow_part := built.remainder():
-            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed)
+        self._complete(built)
 
     def release(self) -> None:
         self._detail_timer.stop()
@@ -281,10 +280,15 @@ class PlotPane(Pane):
                 new.history.go(old.history.current)
         self.place = new
 
+    def _complete(self, figure: Figure) -> None:
+        if build_slow_part := figure.remainder():
+            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed)
+
     def _on_completed(self, remainder: object) -> None:
         assert self.view
         self.view.figure.complete(remainder)
         self.view.refresh()
+        self._complete(self.view.figure)
 
     def _on_options_changed(self, kind_key: str) -> None:
         if kind_key == self.kind.key:

@@ -5,6 +5,7 @@ A *step* is one turn of the program's main loop. Each part paints from a given l
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QRectF
 
@@ -33,7 +34,7 @@ _GAP_PX = 12
 # Stands in for the insights until they are worked out.
 _AWAITED = Insights(notes=["That is the whole run, with set-up and warm-up. Its steady state and the findings follow."])
 
-_Remainder = tuple[Insights, TopLines | None, PeakSummary | None]
+_Remainder = tuple[Insights, TopLines | None]
 
 
 class Overview(Page):
@@ -41,7 +42,9 @@ class Overview(Page):
         super().__init__(subject, "Where the GPU time went")
         self.insights = insights
         self._top_lines: TopLines | None = None
+        self._awaits_lines = Need.STACKS in subject.trace.offers
         self.peak: PeakSummary | None = None
+        self._awaits_peak = Need.MEMORY in subject.trace.offers
         self._devices = DeviceBars(subject.trace, times.devices)
         self._top_kernels = TopKernels(subject)
 
@@ -90,23 +93,31 @@ class Overview(Page):
                 line.translate(0, part.paint(surface, line, spots) + _GAP_PX)
         return line.y() - first_line.y() + self._top_kernels.paint(surface, line, self.chosen, spots)
 
-    def remainder(self) -> Callable[[Progress], _Remainder] | None:
-        """Returns the slow work that was put off, if any. Its result is passed to `complete`.
+    def remainder(self) -> Callable[[Progress], PeakSummary | _Remainder | None] | None:
+        """Returns the next slow work that was put off, if any. Its result is passed to `complete`.
 
-        The top lines and the peak of memory are always put off, since even a short run may have thousands of stacks.
+        The peak of memory and the top lines are always put off, since even a short run may have thousands of stacks.
+        The peak comes first, since it takes a fraction of the time that steps and findings do.
         """
-        if self.insights is _AWAITED or {Need.STACKS, Need.MEMORY} & self.subject.trace.offers:
+        if self._awaits_peak:
+            return partial(PeakSummary.of, self.subject.trace)
+        if self.insights is _AWAITED or self._awaits_lines:
             return partial(_remainder, self.subject, self.insights)
         return None
 
-    def complete(self, remainder: _Remainder) -> None:
-        self.insights, self._top_lines, self.peak = remainder
+    def complete(self, remainder: Any) -> None:
+        if self._awaits_peak:
+            self.peak = remainder
+            self._awaits_peak = False
+        else:
+            self.insights, self._top_lines = remainder
+            self._awaits_lines = False
 
 
 def _remainder(subject: Subject, insights: Insights, progress: Progress) -> _Remainder:
     if insights is _AWAITED:
         insights = Insights.of(subject.trace, subject.style, progress)
-    return insights, TopLines.of(subject.trace, subject.style, progress), PeakSummary.of(subject.trace, progress)
+    return insights, TopLines.of(subject.trace, subject.style, progress)
 
 
 class MemoryOverview(Page):
