@@ -60,6 +60,9 @@ class Causes:
         if reason == reasons.BARRIER and not self._is_barrier(index):
             before = self._earlier(index, is_last=self._is_barrier)
             return sorted(filter(self._is_barrier, before))
+        # A warp that has ended is sampled at the next instruction, which may belong to any line.
+        if reason == reasons.DRAIN and index > 0 and self._operations[index - 1] == "EXIT":
+            return [index - 1]
         return []
 
     def _awaited(self, index: int) -> list[int]:

@@ -42,3 +42,7 @@ def test_a_wait_for_asynchronous_copies_goes_to_the_copies():
 def test_a_wait_at_a_barrier_goes_to_the_nearest_before_it():
     steps = [step("BAR.SYNC 0x0"), step("BAR.SYNC 0x0"), step("MOV R1"), step("FADD R2")]
     assert Causes(steps).of(3, "barrier") == [1]
+
+
+def test_a_wait_for_stores_goes_to_the_exit_and_not_to_the_code_behind_it():
+    assert Causes([step("STG.E [R2], R1"), step("@P0 EXIT"), step("FADD R2")]).of(2, "drain") == [1]
