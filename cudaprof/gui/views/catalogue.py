@@ -193,7 +193,7 @@ VIEWS = _by_key(
     plot_view(WIDTH_PLOT, tab_title="Width"),
     plot_view(COLUMN_PLOT, tab_title="Column"),
     plot_view(COUNTER_PLOT, tab_title="Counter"),
-    table_view("stalls", manual_page="counters", needs=(Need.STALLS,)),
+    table_view("stalls", manual_page="stalls", needs=(Need.STALLS,)),
     plot_view(ROOFLINE),
     plot_view(HISTOGRAM),
     plot_view(DURATIONS),
