@@ -4,6 +4,7 @@ import importlib.util
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support import PROGRAMS, act, cudaprof_json, edit, notes, settle
@@ -49,7 +50,7 @@ def test_a_contiguous_load_is_not_blamed():
 def test_a_strided_load_is_the_first_finding_and_an_edit_in_the_window_changes_its_line(qtbot, open_window):
     fault = line_with(AUTOTUNED, "# FAULT")
     first = findings_of_autotuned("slow")[0]
-    assert (first["code"], os.path.basename(first["file"]), first["line"]) == ("uncoalesced", "autotuned.py", fault)
+    assert (first["code"], Path(first["file"]).name, first["line"]) == ("uncoalesced", "autotuned.py", fault)
 
     window = open_window("p.cpj", "autotuned.py")
     window.resize(1280, 720)

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 from sampled import written_source
-from support import act, column_texts, edit, needs_nvcc, notes, settle, show, start_recording
+from support import act, column_texts, edit, needs_nvcc, notes, settle, show
 
+import cudaprof
 from cudaprof.analysis.stalls.results import SourceLine
 from cudaprof.analysis.stalls.sampled import sampled_kernels
 from cudaprof.gui.editor.kernel_search import KernelSearch
-from cudaprof.project.file import ProjectFile
 from cudaprof.system.progress import Progress
 
 
@@ -119,24 +119,27 @@ def test_a_cuda_source_switches_between_the_code_that_ran_and_a_fresh_compile(qt
     assert (page.recorded_pane.isVisible(), page.code.holders["sass"].isVisible()) == (False, True)
 
 
-def test_save_and_run_records_the_projects_python_program(qtbot, open_window, scripted):
+def test_save_and_run_repeats_the_sessions_command_and_shows_the_change(qtbot, open_window, scripted):
     Path("app.py").write_text(
         "import os, sys\n"
         "if False:\n"
         "    @triton.jit\n"
         "    def scale(x): ...\n"
-        "os.execv(sys.argv[1], ['app', 'init', 'launch:scale:2:70', 'sync'])\n"
+        "os.execv(sys.argv[1], ['app', 'init', 'module:app.py', 'launch:scale:2:70', 'sync'])\n"
     )
-    ProjectFile.named("p").change(lambda project: project)
-    window = open_window("p.cpj", "app.py")
+    window = open_window("app.py")
     page = window.sources.current
     assert notes(page, 3) == ["○ Runtime not measured: no session is chosen"]
     assert "No session tells how" in window.actions_by_id["build-run"].statusTip()
-    start_recording(qtbot, window, sys.executable, f"app.py {scripted}")
-    qtbot.waitUntil(lambda: "70.0 µs × 2" in notes(page, 3)[0], timeout=60_000)
-    qtbot.waitUntil(lambda: not window.profile.recorder.running)
-    window.sources.open(page.path)
-    settle(qtbot, window)
+    window.close()
+
+    cudaprof.record([sys.executable, "app.py", scripted], project="p.cpj", counters="stalls")
+    window = open_window("p.cpj", "app.py")
+    page = window.sources.current
     edit(page, ":70", ":30")
+    assert notes(page, 3)[0].startswith("○ Runtime older than the source: 70.0 µs × 2")
     act(qtbot, window, "build-run")
-    qtbot.waitUntil(lambda: notes(page, 3)[0].startswith("○ Runtime 30.0 µs × 2"), timeout=60_000)
+    qtbot.waitUntil(lambda: 'Change since "' in notes(page, 3)[-1], timeout=60_000)
+    assert notes(page, 3)[0].startswith("○ Runtime 30.0 µs")
+    assert "70.0 µs → 30.0 µs (-57%)" in notes(page, 3)[-1]
+    assert window.sources.current is page
