@@ -23,7 +23,8 @@ def translate(values: NDArray[Any] | pa.Array, to_id: Callable[[Any], int | None
 
 
 def null_if_zero(values: NDArray[Any]) -> pa.Array:
-    return pa.array(values.astype(np.int64), mask=values == 0)
+    numbers = values.astype(np.int64)
+    return pa.array(numbers, mask=None if numbers.all() else numbers == 0)  # Arrow is slow to convert a mask.
 
 
 def with_nulls_for_zeros(work: Columns) -> Columns:

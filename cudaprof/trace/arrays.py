@@ -130,6 +130,14 @@ def count_below(values: Integers, keys: Integers) -> Integers:
     return np.asarray(counts + (values[counts] < keys))
 
 
+def search_nearby(values: Integers, keys: Integers) -> Integers:
+    """Does what `np.searchsorted` does, and sooner if the keys fall into a small part of the values."""
+    if not len(keys):
+        return np.zeros(0, np.int64)
+    first, after = np.searchsorted(values, np.array([keys.min(), keys.max()], values.dtype)).tolist()
+    return np.asarray(first + np.searchsorted(values[first:after], keys))
+
+
 def groups(keys: Integers) -> Iterator[tuple[int, Indices]]:
     """Yields each distinct key, in rising order, with the positions that have it."""
     if not len(keys):

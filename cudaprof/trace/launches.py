@@ -1,13 +1,15 @@
 """Links events to the API call that launched them, once, while a process's tables are written."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.arrays import Integers, Mask, every, search_nearby
 from cudaprof.trace.declaration import LAUNCH_END, LAUNCH_START, LAUNCH_THREAD, STACK
+from cudaprof.trace.row_groups import repeated, spelled_out
 from cudaprof.trace.schema import FIRST_OF_LAUNCH
 
 _CALL_COLUMNS = {"correlation": np.uint32, "start_ns": np.int64, "end_ns": np.int64, "thread": np.uint32}
@@ -26,18 +28,23 @@ class Launches:
         # For each call, whether some work has been charged with its time. None until linking begins.
         self._is_charged: Mask | None = None
 
-    def add(self, calls: pa.RecordBatch) -> None:
+    def add(self, calls: Mapping[str, pa.Array]) -> None:
         assert self._is_charged is None, "calls must be written before what they launch"
+        if not calls.keys() >= _CALL_COLUMNS.keys():
+            return
         columns = {name: calls[name] for name in _CALL_COLUMNS}
-        if STACK.name in calls.schema.names:
-            columns[STACK.name] = calls[STACK.name].fill_null(_NO_STACK)
-            self._calls.setdefault(STACK.name, np.full(len(self._calls["correlation"]), _NO_STACK, np.int64))
-        calls = pa.record_batch(columns).drop_null()
+        if STACK.name in calls:
+            columns[STACK.name] = spelled_out(calls[STACK.name]).cast(pa.int64()).fill_null(_NO_STACK)
+            if STACK.name not in self._calls:
+                self._calls[STACK.name] = np.full(len(self._calls["correlation"]), _NO_STACK, np.int64)
+        whole_calls = pa.record_batch(columns).drop_null()
+        if not len(whole_calls):
+            return
         for name, values in self._calls.items():
             filled = len(values)
             # In place, so that millions are never held twice.
-            values.resize(filled + len(calls), refcheck=False)
-            values[filled:] = calls[name].to_numpy()
+            values.resize(filled + len(whole_calls), refcheck=False)
+            values[filled:] = whole_calls[name].to_numpy() if name in columns else _NO_STACK
 
     def link(self, correlations: pa.Array, is_work: bool) -> dict[str, pa.Array]:
         """Returns the launch fields of events with these correlations. The fields are null where no call matches.
@@ -47,21 +54,31 @@ class Launches:
         is_charged = self._begin_linking()
         if not len(is_charged):
             return {}
-        calls, has_call = self._find(correlations)
-        linked = {field: self._calls[column][calls] for field, column in _LINKED_COLUMNS.items()}
-        if is_work:
-            linked[FIRST_OF_LAUNCH.name] = _charge_first(calls, has_call, is_charged)
+        # The work of a graph's launch comes in a *run* of events with one correlation, which is looked up once.
+        wanted = _numbers(correlations)
+        run_starts = np.flatnonzero(np.append(True, wanted[1:] != wanted[:-1]))
+        calls, has_call = self._find(wanted[run_starts])
         nulls = None if has_call.all() else ~has_call  # Arrow is slow to convert a mask.
-        arrays = {field: pa.array(values, mask=nulls) for field, values in linked.items()}
+        linked = {field: pa.array(self._calls[column][calls], mask=nulls) for field, column in _LINKED_COLUMNS.items()}
         if is_work:
-            arrays |= self._stacks(calls, has_call)
-        return arrays
+            linked |= self._stacks(calls, has_call)
+
+        run_lengths = np.diff(run_starts, append=len(wanted))
+        if len(run_starts) < len(wanted):
+            run_of_event = pa.array(np.repeat(every(len(run_starts)), run_lengths))
+            linked = {field: repeated(values, run_of_event) for field, values in linked.items()}
+        if is_work:
+            is_first = np.zeros(len(wanted), bool)
+            is_first[run_starts] = _charge_first(calls, has_call, is_charged)
+            lacks_call = None if nulls is None else np.repeat(nulls, run_lengths)
+            linked[FIRST_OF_LAUNCH.name] = pa.array(is_first, mask=lacks_call)
+        return linked
 
     def callers(self, correlations: pa.Array) -> dict[str, pa.Array]:
         """Returns the thread of the calls with these correlations and, if any call has one, their stack."""
         if not len(self._begin_linking()):
             return {}
-        calls, has_call = self._find(correlations)
+        calls, has_call = self._find(_numbers(correlations))
         return {"thread": pa.array(self._calls["thread"][calls], mask=~has_call)} | self._stacks(calls, has_call)
 
     def _begin_linking(self) -> Mask:
@@ -71,11 +88,10 @@ class Launches:
             self._is_charged = np.zeros(len(self._calls["correlation"]), bool)
         return self._is_charged
 
-    def _find(self, correlations: pa.Array) -> tuple[Integers, Mask]:
-        """Returns the index of each event's call, and whether it has one. If not, the index means nothing."""
+    def _find(self, wanted: Integers) -> tuple[Integers, Mask]:
+        """Returns the index of each correlation's call, and whether it has one. If not, the index means nothing."""
         known = self._calls["correlation"]
-        wanted = correlations.fill_null(_NO_CORRELATION).to_numpy().astype(np.uint32)
-        calls = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+        calls = np.minimum(search_nearby(known, wanted), len(known) - 1)
         return calls, (known[calls] == wanted) & (wanted != _NO_CORRELATION)
 
     def _stacks(self, calls: Integers, has_call: Mask) -> dict[str, pa.Array]:
@@ -91,6 +107,10 @@ class Launches:
             order = np.lexsort((self._calls["start_ns"], correlations))
             for name, values in self._calls.items():
                 self._calls[name] = values[order]
+
+
+def _numbers(correlations: pa.Array) -> Integers:
+    return np.asarray(correlations.fill_null(_NO_CORRELATION)).astype(np.uint32)
 
 
 def _charge_first(calls: Integers, has_call: Mask, is_charged: Mask) -> Mask:

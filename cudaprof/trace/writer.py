@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,9 +19,11 @@ from numpy.typing import NDArray
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.trace.declaration import CORRELATION, DEVICE, PROCESS_ID, STACK, StoredTable
 from cudaprof.trace.ids import hash64
+from cudaprof.trace.joining import JoinedParquet
 from cudaprof.trace.launches import Launches
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.names import demangle
+from cudaprof.trace.row_groups import Encoder, RowGroup, parquet_writer, repeated, schema_with, spelled_out
 from cudaprof.trace.schema import API_CALLS, DEVICES, NAMES, PROCESSES, STACKS, STORED_TABLES
 from cudaprof.trace.stacks import StackWriter
 
@@ -107,63 +111,52 @@ def read_parquet(path: Path) -> Iterator[pq.ParquetFile]:
 @contextmanager
 def open_parquet(path: Path, table: StoredTable, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     """Opens a file for writing these columns of the table."""
-    # Times and correlations mostly rise, so their differences compress far better than their values.
-    can_rise = {CORRELATION.name} | {declared.name for declared in table.all_fields if declared.is_time}
-    rising = [name for name in schema.names if name in can_rise]
     path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        pa.OSFile(os.fsencode(path), "wb") as sink,
-        pq.ParquetWriter(
-            sink,
-            schema,
-            compression="zstd",
-            use_dictionary=[name for name in schema.names if name not in rising],
-            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-            write_statistics=rising,
-        ) as writer,
-    ):
+    with pa.OSFile(os.fsencode(path), "wb") as sink, parquet_writer(sink, table, schema) as writer:
         yield writer
 
 
 class _TableFile:
     """One table of one process, open for writing. An optional field is stored once any batch has it."""
 
-    def __init__(self, path: Path, table: StoredTable, given: Collection[str]) -> None:
+    def __init__(self, path: Path, table: StoredTable, given: Collection[str], encoder: Encoder) -> None:
         self._path = path
         self._table = table
-        self._resources = ExitStack()
+        self._encoder = encoder
+        # The row groups that are not yet in the file, the earliest first.
+        self._encoding: deque[Future[bytes]] = deque()
         self._open(given)
 
-    def write(self, arrays: Mapping[str, pa.Array], row_count: int) -> pa.RecordBatch:
-        """Returns the batch as it was written: in the declared types, and with nulls for what is left out."""
-        if not set(arrays) <= set(self._writer.schema.names):
+    def write(self, arrays: Mapping[str, pa.Array]) -> None:
+        if not set(arrays) <= set(self._schema.names):
             self._widen(arrays)
-        columns = []
-        for column in self._writer.schema:
-            if column.name in arrays:
-                columns.append(arrays[column.name].cast(column.type))
-            else:
-                columns.append(pa.nulls(row_count, column.type))
-        batch = pa.record_batch(columns, self._writer.schema)
-        self._writer.write_batch(batch)
-        return batch
+        self._encoding.append(self._encoder.submit(RowGroup(self._table, self._schema, arrays)))
+        while self._encoding and (self._encoding[0].done() or len(self._encoding) > self._encoder.threads):
+            self._joined.append(self._encoding.popleft().result())
+
+    def finish(self) -> None:
+        while self._encoding:
+            self._joined.append(self._encoding.popleft().result())
+        self._joined.finish()
+        self.close()
 
     def close(self) -> None:
-        self._resources.close()
+        self._file.close()
 
     def _open(self, given: Collection[str]) -> None:
-        fields = [field for field in self._table.all_fields if not field.is_optional or field.name in given]
-        schema = pa.schema([(field.name, field.type) for field in fields])
-        self._writer = self._resources.enter_context(open_parquet(self._path, self._table, schema))
+        self._schema = schema_with(self._table, given)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = self._path.open("wb")
+        self._joined = JoinedParquet(self._file)
 
     def _widen(self, given: Collection[str]) -> None:
         """Writes the file again with further columns, since Parquet fixes them before the first row."""
-        self.close()
+        self.finish()
         narrow = self._path.replace(self._path.with_suffix(".partial"))
-        self._open({*self._writer.schema.names, *given})
+        self._open({*self._schema.names, *given})
         with read_parquet(narrow) as file:
             for batch in file.iter_batches(BATCH_ROWS):
-                self.write(dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch))
+                self.write(dict(zip(batch.schema.names, batch.columns, strict=True)))
         narrow.unlink()
 
 
@@ -177,7 +170,8 @@ class _Name:
 class ProcessWriter:
     """Writes the tables of one process. Give it the API calls before what they launch, then call `finish`."""
 
-    def __init__(self, folder: Path, process: Process, devices: Sequence[Device]) -> None:
+    def __init__(self, folder: Path, process: Process, devices: Sequence[Device], encoder: Encoder | None = None) -> None:
+        """The writer closes the encoder when it is done."""
         # Gives out the `stack_id` of events.
         self.stacks = StackWriter()
         self._folder = folder
@@ -187,7 +181,9 @@ class ProcessWriter:
         self._names: dict[int, _Name] = {}
         self._launches = Launches()
         self._files: dict[str, _TableFile] = {}
+        self._encoder = encoder or Encoder()
         self._open_files = ExitStack()
+        self._open_files.callback(self._encoder.close)
 
     def __enter__(self) -> Self:
         return self
@@ -227,27 +223,33 @@ class ProcessWriter:
 
         Raises `UnknownColumn` for a column that the table does not declare.
         """
+        arrays = self.completed(table, columns)
+        if not arrays:
+            return
+        if table not in self._files:
+            path = StoredProcess(self._process.key, tables=()).path(self._folder, table)
+            self._files[table] = _TableFile(path, STORED_TABLES[table], arrays, self._encoder)
+            self._open_files.callback(self._files[table].close)
+        self._files[table].write(arrays)
+
+    def completed(self, table: str, columns: Mapping[str, Any]) -> dict[str, pa.Array]:
+        """Does all that `add` does but write. Returns the columns with those that the writer adds, or none if no rows."""
         declared = STORED_TABLES[table]
         _require_declared(declared, columns)
         row_count = len(next(iter(columns.values())))
         if not row_count:
-            return
+            return {}
 
         arrays = {name: _as_array(values) for name, values in columns.items()}
         if declared.has_process:
-            arrays[PROCESS_ID.name] = pa.repeat(self._process_id, row_count)
+            arrays[PROCESS_ID.name] = repeated(pa.array([self._process_id]), pa.array(np.zeros(row_count, np.int8)))
         if declared.has_launch and CORRELATION.name in arrays:
             arrays |= self._linked_to_calls(declared, arrays)
         if DEVICE.name in arrays:
             self._add_unlisted_devices(arrays[DEVICE.name])
-
-        if table not in self._files:
-            path = StoredProcess(self._process.key, tables=()).path(self._folder, table)
-            self._files[table] = _TableFile(path, declared, arrays)
-            self._open_files.callback(self._files[table].close)
-        batch = self._files[table].write(arrays, row_count)
         if declared is API_CALLS:
-            self._launches.add(batch)
+            self._launches.add(arrays)
+        return arrays
 
     def add_rows(self, table: str, rows: Sequence[Mapping[str, Any]], extras: Container[str] = ()) -> None:
         """Writes a batch, given row by row. The optional fields in `extras` are stored even if no row has them."""
@@ -281,6 +283,8 @@ class ProcessWriter:
         ]
         self.add_rows(NAMES.name, names)
         self.add_rows(STACKS.name, self.stacks.rows())
+        for file in self._files.values():
+            file.finish()
         self._open_files.close()
         self._launches = Launches()  # Frees the calls.
 
@@ -295,12 +299,14 @@ class ProcessWriter:
         """Returns the fields that events take from their launch calls. An event's own stack comes first."""
         linked = self._launches.link(arrays[CORRELATION.name], is_work=table.work_kind is not None)
         if STACK.name in linked and STACK.name in arrays:
-            linked[STACK.name] = pc.coalesce(arrays[STACK.name], linked[STACK.name])
+            linked[STACK.name] = _coalesced(arrays[STACK.name], linked[STACK.name])
         return linked
 
     def _add_unlisted_devices(self, ordinals: pa.Array) -> None:
-        used = set(ordinals.drop_null().unique().to_pylist())
         listed = {device.ordinal for device in self._devices}
+        if pa.types.is_dictionary(ordinals.type) and listed.issuperset(ordinals.dictionary.unique().to_pylist()):
+            return
+        used = set(spelled_out(ordinals).drop_null().unique().to_pylist())
         for ordinal in used - listed:
             identity = f"{self._process.host or 'device'}:{ordinal}"
             self._devices.append(Device(ordinal=ordinal, number=ordinal, identity=identity))
@@ -311,6 +317,16 @@ def _require_declared(table: StoredTable, columns: Iterable[str]) -> None:
     if unknown:
         declared = ", ".join(table.schema.names)
         raise UnknownColumn(f"{table.name} has no field {', '.join(unknown)}. It has: {declared}.")
+
+
+def _coalesced(preferred: pa.Array, others: pa.Array) -> pa.Array:
+    """Fills the nulls of a column from another. Either may be `repeated`, and stays so if it alone counts."""
+    values = preferred.dictionary if pa.types.is_dictionary(preferred.type) else preferred
+    if not preferred.null_count and not values.null_count:
+        return preferred
+    if values.null_count == len(values):
+        return others
+    return pc.coalesce(spelled_out(preferred), spelled_out(others))
 
 
 def _as_array(values: Any) -> pa.Array:

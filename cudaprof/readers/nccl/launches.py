@@ -17,7 +17,7 @@ from cudaprof.trace.writer import BATCH_ROWS
 
 _SPAN = ("thread", "start_ns", "end_ns")
 # What a row of `collectives` takes from its kernel.
-_OF_KERNEL = ("start_ns", "end_ns", "name_id", "device", "stream", "correlation")
+OF_KERNEL = ("start_ns", "end_ns", "name_id", "device", "stream", "correlation")
 _NO_LAUNCH = -1
 
 
@@ -65,7 +65,7 @@ class NcclLaunches:
         launches = pc.coalesce(captured_in, pa.concat_arrays(self._launches_of_calls).take(calls))
         # Each replay of a graph has a correlation of its own.
         replays = pc.if_else(captured_in.is_valid(), kernels["correlation"], 0)
-        columns = {name: kernels[name] for name in _OF_KERNEL} | {"launch": launches, "replay": replays}
+        columns = {name: kernels[name] for name in OF_KERNEL} | {"launch": launches, "replay": replays}
         self._kernels.append(pa.table(columns).filter(launches.is_valid()))
         return {"communicator": self._communicators.take(launches)}
 
@@ -85,7 +85,7 @@ class NcclLaunches:
             places_in_launch = np.arange(len(kernel_rows)) - (np.cumsum(repeats) - repeats)[kernel_rows]
             run = operations.take(firsts[launches][kernel_rows] + places_in_launch)
             columns = {name: run[name].combine_chunks() for name in run.column_names}
-            yield columns | columns_of(batch.select(_OF_KERNEL).take(kernel_rows))
+            yield columns | columns_of(batch.select(OF_KERNEL).take(kernel_rows))
 
     def _gpus_of_launches(self, kernels: pa.Table) -> Integers:
         """Returns how many GPUs each launch went to. It is 0 if one got several kernels, of unknown parts."""

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cudaprof.readers.lookup import Columns, null_if_zero
-from cudaprof.readers.nccl.launches import NcclLaunches
+from cudaprof.readers.nccl.launches import OF_KERNEL, NcclLaunches
 from cudaprof.readers.nccl.operations import COMMUNICATORS, OPERATIONS, kinds_of
 from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
+from cudaprof.trace.row_groups import spelled_out
 
 _SPAN = ("start_ns", "end_ns", "thread")
 
@@ -40,7 +41,8 @@ class SpoolCollectives:
         if not self._launches:
             return {}
         captured_in = self._launches_of_shapes.take(pc.index_in(pa.array(kernels["shape"]), self._captured_shapes))
-        return self._launches.add_kernels(columns, captured_in)
+        needed = {name: spelled_out(pa.array(columns[name])) for name in OF_KERNEL}
+        return self._launches.add_kernels(needed, captured_in)
 
     def rows(self) -> Iterator[Columns]:
         if self._launches:

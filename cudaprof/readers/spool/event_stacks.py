@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from cudaprof.readers.lookup import Columns
 from cudaprof.readers.spool.nodes import NO_STACK, NodeStacks
 from cudaprof.readers.spool.records import RecordKind, Records, SpoolFile
-from cudaprof.trace.arrays import Integers, Mask
+from cudaprof.trace.arrays import Integers, Mask, search_nearby
+from cudaprof.trace.row_groups import repeated
 from cudaprof.trace.stacks import Site
 
 _HALF_BITS = 32
@@ -47,17 +48,19 @@ class CallStacks:
         # Sorted pairs of a correlation and its stack number. The first is 0, so that each search lands on one.
         self._pairs = np.zeros(1 + spool.count(RecordKind.CALL_STACK), np.uint64)
         filled = 1
-        for records in spool.batches(RecordKind.CALL_STACK):
-            pairs = _paired(records["correlation"], stacks.numbers(records["stack"]))
+        for pairs in spool.converted(RecordKind.CALL_STACK, self._pairs_of):
             self._pairs[filled : filled + len(pairs)] = pairs
             filled += len(pairs)
-        self._pairs.sort()
+        self._pairs.sort(kind="stable")  # Quickest on what is nearly sorted.
+
+    def _pairs_of(self, records: Records) -> Records:
+        return _paired(records["correlation"], self._stacks.numbers(records["stack"]))
 
     def numbers(self, correlations: Integers) -> Integers:
         """Returns the stack number of each correlation, or `NO_STACK`."""
-        # A correlation's pair is the last one up to the largest that it could have.
+        # A correlation's pair is the last one below this bound, which no stack number reaches.
         upper_bounds = _paired(correlations, np.array(_LARGEST_HALF))
-        pairs = self._pairs[np.searchsorted(self._pairs, upper_bounds, "right") - 1]
+        pairs = self._pairs[search_nearby(self._pairs, upper_bounds) - 1]
         is_known = (_high_half(pairs) == correlations) & (correlations != _NO_CORRELATION)
         return np.where(is_known, _low_half(pairs), NO_STACK)
 
@@ -92,13 +95,19 @@ class CapturedStacks:
         # For each pair of a graph and a stack number: whether that stack is preferred to those of the launches.
         self._is_preferred: dict[int, bool] = {}
 
-    def columns_of_kernels(self, kernels: Records, graphs: pa.Array) -> Columns:
-        """Returns the column `stack_id`, or no column if the process captured no kernel."""
+    def columns_of_kernels(self, kernels: Records, shapes: pa.DictionaryArray, graphs: pa.Array) -> Columns:
+        """Returns the column `stack_id`, or no column if the process captured no kernel.
+
+        `shapes` are those of the kernels, and `graphs` has an entry for each distinct one.
+        """
         if not len(self._shapes):
             return {}
-        rows = pc.index_in(pa.array(kernels["shape"]), self._shapes)
+        rows = pc.index_in(shapes.dictionary, self._shapes)
         numbers = self._numbers_of_shapes.take(rows).fill_null(NO_STACK).to_numpy()
-        return self._columns(numbers, graphs.fill_null(0).to_numpy(), kernels["correlation"])
+        first_correlations = np.full(len(numbers), _LARGEST_HALF, np.uint32)
+        np.minimum.at(first_correlations, shapes.indices.to_numpy(), kernels["correlation"].copy())
+        columns = self._columns(numbers, graphs.fill_null(0).to_numpy(), first_correlations)
+        return {key: repeated(values, shapes.indices) for key, values in columns.items()}
 
     def columns_of_transfers(self, transfers: Records) -> Columns:
         """Returns the column `stack_id` for copies or memsets, or no column if the process captured neither."""

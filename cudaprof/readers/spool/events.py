@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from cudaprof.readers.spool.event_stacks import CallStacks, CapturedStacks
 from cudaprof.readers.spool.nodes import NO_STACK, NodeStacks
 from cudaprof.readers.spool.operator_calls import argument_columns
 from cudaprof.readers.spool.records import LOST_NAME, SHAPE_SIZES, RecordKind, Records, SpoolFile, no_records
+from cudaprof.trace.row_groups import repeated
 from cudaprof.trace.schema import DIRECTIONS, DIRECTIONS_WITH_MIGRATIONS, MEMORY_KINDS, RANGE_STYLES
 from cudaprof.trace.writer import Device, ProcessWriter, choices
 
@@ -55,10 +57,9 @@ class SpoolEvents:
 
     def all(self) -> Iterator[tuple[str, Columns]]:
         """Gives each batch with the name of its table. API calls come first, as the writer needs."""
-        for calls in self._spool.batches(RecordKind.CALL):
-            self._collectives.add_calls(calls)
-            yield "api_calls", self._call_columns(calls) | self._call_stacks.columns_of(calls)
-        for columns in self._kernels():
+        for columns in self.calls():
+            yield "api_calls", columns
+        for columns in self.kernels():
             yield "kernels", columns
         for columns in self._collectives.rows():
             yield "collectives", columns
@@ -78,48 +79,64 @@ class SpoolEvents:
         starts = records["start_ns"]
         ends = records["end_ns"]
         is_untimed = (starts <= 0) | (ends < starts)
+        nulls = is_untimed if is_untimed.any() else None  # Arrow is slow to convert a mask.
         return {
-            "start_ns": pa.array(starts - self._zero_ns, mask=None if keeps_start else is_untimed),
-            "end_ns": pa.array(ends - self._zero_ns, mask=is_untimed),
+            "start_ns": pa.array(starts - self._zero_ns, mask=None if keeps_start else nulls),
+            "end_ns": pa.array(ends - self._zero_ns, mask=nulls),
         }
 
-    def _call_columns(self, calls: Records) -> Columns:
-        return self._times(calls) | {
-            "name_id": translate(calls["name"], lambda name: self._writer.api_name(self._spool.names[name])),
-            "thread": calls["thread"],
-            "result": calls["result"],
-            "correlation": null_if_zero(calls["correlation"]),
-        }
+    def calls(self) -> Iterator[Columns]:
+        """Gives the batches of API calls."""
 
-    def _kernels(self) -> Iterator[Columns]:
-        """Gives batches of kernels, with the columns of their shapes. A shape is a record that alike launches share."""
-        shapes = self._spool.all(RecordKind.SHAPE)
-        shapes = shapes[np.argsort(shapes["id"])]
-        shape_columns = self._shape_columns(shapes)
-        # One more id gives a search past the last shape something to land on.
-        padded_ids = np.append(shapes["id"], np.uint64(0))
-        for kernels in self._spool.batches(RecordKind.KERNEL):
-            places = np.searchsorted(padded_ids[:-1], kernels["shape"])
-            # A process that is killed between two threads' writes can leave a kernel without its shape.
-            lacks_shape = (padded_ids[places] != kernels["shape"]) | (places == len(shapes))
-            shape_places = pa.array(places, mask=lacks_shape)
+        def convert(calls: Records) -> tuple[Records, pa.DictionaryArray, Columns]:
+            columns = self._times(calls) | self._call_stacks.columns_of(calls)
+            columns["thread"] = pa.array(calls["thread"])
+            columns["result"] = pa.array(calls["result"])
+            columns["correlation"] = null_if_zero(calls["correlation"])
+            return calls, pa.array(calls["name"]).dictionary_encode(), columns
 
+        for calls, names, columns in self._spool.converted(RecordKind.CALL, convert):
+            self._collectives.add_calls(calls)
+            ids = [self._writer.api_name(self._spool.names[name]) for name in names.dictionary.to_pylist()]
+            yield columns | {"name_id": repeated(pa.array(ids, pa.int64()), names.indices)}
+
+    def kernels(self) -> Iterator[Columns]:
+        """Gives the batches of kernels, with the columns of their *shapes*: the records that alike launches share."""
+
+        def convert(kernels: Records) -> tuple[Records, pa.DictionaryArray, Columns]:
             columns = self._times(kernels)
-            for key, values in shape_columns.items():
-                columns[key] = values.take(shape_places)
-            if shape_places.null_count:
-                columns["name_id"] = columns["name_id"].fill_null(self._writer.kernel_name(LOST_NAME))
-            columns["stream"] = kernels["stream"]
+            columns["stream"] = pa.array(kernels["stream"])
             columns["correlation"] = null_if_zero(kernels["correlation"])
-            columns |= self._captured_stacks.columns_of_kernels(kernels, columns["graph"])
+            return kernels, pa.array(kernels["shape"]).dictionary_encode(), columns
+
+        for kernels, shapes, columns in self._spool.converted(RecordKind.KERNEL, convert):
+            of_shapes = self._columns_of_shapes(shapes.dictionary)
+            columns |= {key: repeated(values, shapes.indices) for key, values in of_shapes.items()}
+            columns |= self._captured_stacks.columns_of_kernels(kernels, shapes, of_shapes["graph"])
             yield columns | self._collectives.add_kernels(kernels, columns)
 
-    def _shape_columns(self, shapes: Records) -> dict[str, pa.Array]:
+    def _columns_of_shapes(self, shape_ids: pa.Array) -> dict[str, pa.Array]:
+        known_ids, known_columns = self._shapes
+        wanted = shape_ids.to_numpy()
+        places = np.searchsorted(known_ids, wanted)
+        # A process that is killed between two threads' writes can leave a kernel without its shape.
+        is_known = places < np.searchsorted(known_ids, wanted, "right")
+        rows = pa.array(places, mask=~is_known)
+        columns = {key: values.take(rows) for key, values in known_columns.items()}
+        if rows.null_count:
+            columns["name_id"] = columns["name_id"].fill_null(self._writer.kernel_name(LOST_NAME))
+        return columns
+
+    @cached_property
+    def _shapes(self) -> tuple[Records, dict[str, pa.Array]]:
+        """The ids of all shapes in rising order, and their columns."""
+        shapes = self._spool.all(RecordKind.SHAPE)
+        shapes = shapes[np.argsort(shapes["id"])]
         columns = {key: pa.array(shapes[key]) for key in ("device", "context", "registers", *SHAPE_SIZES)}
         columns["graph"] = null_if_zero(shapes["graph"])
         columns["barriers"] = barriers_of_shapes(self._spool, shapes)
         columns["name_id"] = translate(shapes["name"], lambda name: self._writer.kernel_name(self._spool.names[name]))
-        return columns
+        return shapes["id"].copy(), columns
 
     def _transfer_columns(self, transfers: Records) -> Columns:
         """Returns the columns that copies and memsets share."""

@@ -6,23 +6,29 @@ A note is a text "key=value", by which the collector says anything that is no ev
 
 import os
 import struct
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.readers.spool.header import HEADER
+from cudaprof.system.threads import map_ahead
 from cudaprof.trace.schema import CONFIGURATION, VARIANT
 from cudaprof.trace.writer import BATCH_ROWS
 
 # A NumPy array of records of one kind, with the fields that `_LAYOUTS` gives that kind.
 Records = NDArray[Any]
 Notes = Mapping[str, list[str]]
+Result = TypeVar("Result")
 LOST_NAME = "(name lost)"
+# Chunks with no more than this between them are read in one go.
+_MOST_SKIPPED_BYTES = 16 << 10
+_MOST_READ_BYTES = 1 << 20
 
 
 class RecordKind(IntEnum):
@@ -143,23 +149,37 @@ _LAYOUTS = {
 }
 
 
-class _Chunk(NamedTuple):
+class Chunk(NamedTuple):
     """The place of a chunk's content in its file."""
 
     start: int
     length: int
 
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
 
 class SpoolFile:
-    """An open spool. It is read up to any damage or cut. `whole_bytes` is where its last whole chunk ends."""
+    """An open spool. It is read up to any damage or cut. `whole_bytes` is where its last whole chunk ends.
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.size = file.seek(0, os.SEEK_END)
+    `threads` is how many threads `converted` uses.
+    """
+
+    def __init__(self, file: BinaryIO, threads: int = 1) -> None:
+        self._begin(file, HEADER.size, threads)
+        if cut := self._find_chunks():
+            kind, chunk = cut
+            self._chunks[kind].append(chunk)
+
+    def _begin(self, file: BinaryIO, first_byte: int, threads: int) -> None:
+        self.size = 0
         self.bytes_read = 0
-        self.whole_bytes = HEADER.size
+        self.whole_bytes = first_byte
         self._file = file
-        self._chunks: dict[int, list[_Chunk]] = defaultdict(list)
-        self._find_chunks()
+        self._threads = threads
+        self._reading = threading.Lock()
+        self._chunks: dict[int, list[Chunk]] = defaultdict(list)
 
     @cached_property
     def names(self) -> dict[int, str]:
@@ -202,51 +222,92 @@ class SpoolFile:
 
     def batches(self, kind: RecordKind) -> Iterator[Records]:
         """Gives all whole records of a kind. The last batch may be empty."""
+        return (self.records(kind, chunks) for chunks in batched(kind, self._chunks[kind]))
+
+    def converted(self, kind: RecordKind, convert: Callable[[Records], Result]) -> Iterator[Result]:
+        """Gives what `convert` makes of each of the `batches`. Several threads may call it at once."""
+        batches = list(batched(kind, self._chunks[kind]))
+        threads = min(self._threads, len(batches))
+        return map_ahead(lambda chunks: convert(self.records(kind, chunks)), batches, threads)
+
+    def records(self, kind: RecordKind, chunks: Sequence[Chunk]) -> Records:
+        """Returns the whole records in these chunks, which are in the order of the file."""
         layout = _LAYOUTS[kind]
-        pending = bytearray()
-        for chunk in self._chunks[kind]:
-            pending += self._whole_records(chunk, layout)
-            if len(pending) >= BATCH_ROWS * layout.itemsize:
-                yield np.frombuffer(pending, layout)
-                pending = bytearray()
-        yield np.frombuffer(pending, layout)
+        content = bytearray(layout.itemsize * _record_count(kind, chunks))
+        filled = 0
+        for neighbours in _neighbouring(chunks):
+            first_byte = neighbours[0].start
+            stretch = memoryview(self._read(first_byte, neighbours[-1].end - first_byte))
+            for start, length in neighbours:
+                whole = stretch[start - first_byte :][: length - length % layout.itemsize]
+                content[filled : filled + len(whole)] = whole
+                filled += len(whole)
+        return np.frombuffer(content, layout, filled // layout.itemsize)
 
     def all(self, kind: RecordKind) -> Records:
         return np.concatenate(list(self.batches(kind)))
 
     def count(self, kind: RecordKind) -> int:
         """Returns how many whole records of a kind there are, without reading them."""
-        return sum(chunk.length // _LAYOUTS[kind].itemsize for chunk in self._chunks[kind])
+        return _record_count(kind, self._chunks[kind])
 
     def last_chunk(self, kind: RecordKind) -> Records:
         """Returns the records of this kind that were written last."""
-        if not self._chunks[kind]:
-            return no_records(kind)
-        layout = _LAYOUTS[kind]
-        return np.frombuffer(self._whole_records(self._chunks[kind][-1], layout), layout)
+        return self.records(kind, self._chunks[kind][-1:])
 
-    def _find_chunks(self) -> None:
-        """Lists the chunks, up to the first that is cut or invalid. The rest of a cut chunk is listed too."""
+    def _find_chunks(self) -> tuple[int, Chunk] | None:
+        """Lists the further whole chunks, up to any that is invalid or cut. Returns the kind and rest of a cut one."""
+        self.size = self._file.seek(0, os.SEEK_END)
+        last_kind = max(RecordKind)
         while True:
-            head = self._read(self.whole_bytes, _CHUNK_HEAD.size)
-            if len(head) < _CHUNK_HEAD.size:
-                return
-            kind, length = _CHUNK_HEAD.unpack(head)
-            if kind > max(RecordKind) or not length:
-                return
+            self._file.seek(self.whole_bytes)
+            head = self._file.read(_CHUNK_HEAD.size)
             start = self.whole_bytes + _CHUNK_HEAD.size
-            self._chunks[kind].append(_Chunk(start, min(length, self.size - start)))
+            if len(head) < _CHUNK_HEAD.size or start > self.size:
+                return None
+            kind, length = _CHUNK_HEAD.unpack(head)
+            if kind > last_kind or not length:
+                return None
             if start + length > self.size:
-                return
+                return kind, Chunk(start, self.size - start)
+            self._chunks[kind].append(Chunk(start, length))
             self.whole_bytes = start + length
 
-    def _whole_records(self, chunk: _Chunk, layout: np.dtype[Any]) -> bytes:
-        return self._read(chunk.start, chunk.length - chunk.length % layout.itemsize)
-
     def _read(self, start: int, length: int) -> bytes:
-        self._file.seek(start)
-        self.bytes_read += length
-        return self._file.read(length)
+        with self._reading:
+            self._file.seek(start)
+            self.bytes_read += length
+            return self._file.read(length)
+
+
+def batched(kind: RecordKind, chunks: Sequence[Chunk]) -> Iterator[Sequence[Chunk]]:
+    """Gives the chunks of each batch. All but the last have at least `BATCH_ROWS` records, and stay as a spool grows."""
+    record_bytes = _LAYOUTS[kind].itemsize
+    first = rows = 0
+    for after, chunk in enumerate(chunks, 1):
+        rows += chunk.length // record_bytes
+        if rows >= BATCH_ROWS:
+            yield chunks[first:after]
+            first = after
+            rows = 0
+    yield chunks[first:]
+
+
+def _record_count(kind: RecordKind, chunks: Sequence[Chunk]) -> int:
+    record_bytes = _LAYOUTS[kind].itemsize
+    return sum(chunk.length // record_bytes for chunk in chunks)
+
+
+def _neighbouring(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
+    """Gives the chunks in groups that are worth reading in one go."""
+    group: list[Chunk] = []
+    for chunk in chunks:
+        if group and (chunk.start - group[-1].end > _MOST_SKIPPED_BYTES or chunk.end - group[0].start > _MOST_READ_BYTES):
+            yield group
+            group = []
+        group.append(chunk)
+    if group:
+        yield group
 
 
 def no_records(kind: RecordKind) -> Records:
