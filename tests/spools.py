@@ -54,12 +54,15 @@ class Spool:
         self.add(RecordKind.CALL_STACK, stack=stack, correlation=correlation)
         return correlation
 
+    def content(self):
+        body = b"".join(self.chunks)
+        return HEADER.pack(MAGIC, VERSIONS[-1], 7, 1, HEADER.size + len(body), 0, 0, 0) + body
+
     def read(self, folder):
         """Returns the trace and the manifest's problems."""
         folder.mkdir(exist_ok=True)
-        body = b"".join(self.chunks)
         path = folder / "one.spool"
-        path.write_bytes(HEADER.pack(MAGIC, VERSIONS[-1], 7, 1, HEADER.size + len(body), 0, 0, 0) + body)
+        path.write_bytes(self.content())
         manifest = read_spools([path], folder, 0, None, Progress())
         return Trace(folder, manifest.processes), manifest.problems
 

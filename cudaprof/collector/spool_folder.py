@@ -41,12 +41,20 @@ class SpoolFolder:
     def nsys_report(self) -> Path:
         return self.path / "report.nsys-rep"
 
+    @property
+    def shelf(self) -> Path:
+        """The folder for parts of the tables that are encoded while the program runs. They only save time."""
+        return self.path / "shelf"
+
     def lock(self) -> AbstractContextManager[None]:
         """Claims the folder, to record into it or recover it. Raises `Timeout` at once if it is claimed already."""
         return claimed(self.path / "lock")
 
     def spools(self) -> list[Path]:
         return sorted(self.path.glob("*.spool"))
+
+    def recorded_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.spools())
 
     def kernel_count(self) -> int:
         headers = [read_header(path) for path in self.spools()]

@@ -87,7 +87,12 @@ def _count_untimed(path: Path) -> int:
     with read_parquet(path) as file:
         has_counters = "counter_set" in file.schema_arrow.names
         columns = ["end_ns", "counter_set"] if has_counters else ["end_ns"]
-        for batch in file.iter_batches(PIECE, columns=columns):
+        place = file.schema_arrow.get_field_index("end_ns")
+        groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+        with_nulls = [number for number, group in enumerate(groups) if group.column(place).statistics.null_count]
+        if not with_nulls:
+            return 0
+        for batch in file.iter_batches(PIECE, with_nulls, columns):
             is_lost = batch["end_ns"].is_null()
             if has_counters:
                 is_lost = pc.and_(is_lost, batch["counter_set"].is_null())

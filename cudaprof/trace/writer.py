@@ -170,7 +170,9 @@ class _Name:
 class ProcessWriter:
     """Writes the tables of one process. Give it the API calls before what they launch, then call `finish`."""
 
-    def __init__(self, folder: Path, process: Process, devices: Sequence[Device], encoder: Encoder | None = None) -> None:
+    def __init__(
+        self, folder: Path, process: Process, devices: Sequence[Device], encoder: Encoder | None = None
+    ) -> None:
         """The writer closes the encoder when it is done."""
         # Gives out the `stack_id` of events.
         self.stacks = StackWriter()
@@ -233,7 +235,7 @@ class ProcessWriter:
         self._files[table].write(arrays)
 
     def completed(self, table: str, columns: Mapping[str, Any]) -> dict[str, pa.Array]:
-        """Does all that `add` does but write. Returns the columns with those that the writer adds, or none if no rows."""
+        """Does all that `add` does but write. Returns the columns and those that it adds, or none without rows."""
         declared = STORED_TABLES[table]
         _require_declared(declared, columns)
         row_count = len(next(iter(columns.values())))

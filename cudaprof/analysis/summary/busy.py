@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.ranks.clocks import covering
 from cudaprof.system.progress import Progress
+from cudaprof.system.threads import allowed_cores, map_ahead
 from cudaprof.trace.arrays import Times
 from cudaprof.trace.filter import Span
 from cudaprof.trace.schema import KERNELS, WORK_TABLES
@@ -18,6 +20,9 @@ from cudaprof.trace.trace import Trace
 # Stands for the number of a device that is not known.
 NO_DEVICE = -1
 CALLS_AT_ONCE = 1 << 20
+# Each thread holds a stretch, and keeps some of DuckDB's threads busy.
+_MOST_THREADS = 6
+_CORES_PER_THREAD = 2
 _SELECT = f"SELECT coalesce(device, {NO_DEVICE}) AS device, start_ns, end_ns"
 
 
@@ -34,23 +39,37 @@ class Busy:
 def busy_times(trace: Trace, within: Mapping[int, Span], progress: Progress) -> dict[int, Busy]:
     """Returns an entry for each device that has work. Only its time `within` its span there counts."""
     busy: dict[int, Busy] = defaultdict(Busy)
-    for stretch in cut_into_stretches(trace, WORK_TABLES, CALLS_AT_ONCE):
-        intervals = defaultdict(list)
-        for table in WORK_TABLES:
-            work = trace.query(f"{_SELECT} FROM {trace.rows_during(table, stretch)}", progress)
-            for device, starts_ns, ends_ns in _by_device(work):
-                cut = [_cut(_cut(times_ns, stretch), within[device]) for times_ns in (starts_ns, ends_ns)]
-                intervals[device].append(cut)
-                if table == KERNELS.name:
-                    busy[device].kernel_ns += _covered_ns(*cut)
-        for device, parts in intervals.items():
-            starts_ns, ends_ns = (np.concatenate(times_ns) for times_ns in zip(*parts, strict=True))
-            busy[device].any_ns += _covered_ns(starts_ns, ends_ns)
-            span = Span(int(starts_ns[0]), int(ends_ns[-1]))
-            busy[device].span = covering([span, busy[device].span or span])
+    stretches = cut_into_stretches(trace, WORK_TABLES, CALLS_AT_ONCE)
+    threads = min(allowed_cores() // _CORES_PER_THREAD, _MOST_THREADS, len(stretches))
+    for in_stretch in map_ahead(partial(_busy_in, trace, within, progress), stretches, threads):
+        for device, part in in_stretch.items():
+            whole = busy[device]
+            whole.kernel_ns += part.kernel_ns
+            whole.any_ns += part.any_ns
+            whole.span = covering([span for span in (whole.span, part.span) if span])
 
     untimed = trace.query(f"SELECT DISTINCT coalesce(device, {NO_DEVICE}) FROM work WHERE end_ns IS NULL", progress)
     return {device: busy[device] for device in [*busy, *untimed[0].to_pylist()]}
+
+
+def _busy_in(trace: Trace, within: Mapping[int, Span], progress: Progress, stretch: Span) -> dict[int, Busy]:
+    busy: dict[int, Busy] = defaultdict(Busy)
+    intervals = defaultdict(list)
+    for table in WORK_TABLES:
+        work = trace.query(f"{_SELECT} FROM {trace.rows_during(table, stretch)}", progress)
+        for device, starts_ns, ends_ns in _by_device(work):
+            cut = [_cut(times_ns, stretch, within[device]) for times_ns in (starts_ns, ends_ns)]
+            intervals[device].append(cut)
+            busy[device].any_ns = _covered_ns(*cut)
+            if table == KERNELS.name:
+                busy[device].kernel_ns = busy[device].any_ns
+    for device, parts in intervals.items():
+        starts_ns, ends_ns = parts[0]
+        if len(parts) > 1:
+            starts_ns, ends_ns = (np.concatenate(times_ns) for times_ns in zip(*parts, strict=True))
+            busy[device].any_ns = _covered_ns(starts_ns, ends_ns)
+        busy[device].span = Span(int(starts_ns[0]), int(ends_ns[-1]))
+    return busy
 
 
 def _by_device(work: pa.Table) -> Iterator[tuple[int, Times, Times]]:
@@ -62,8 +81,10 @@ def _by_device(work: pa.Table) -> Iterator[tuple[int, Times, Times]]:
         yield device, starts_ns[rows], ends_ns[rows]
 
 
-def _cut(times_ns: Times, span: Span) -> Times:
-    return times_ns.clip(span.start_ns, span.end_ns)
+def _cut(times_ns: Times, first: Span, second: Span) -> Times:
+    """Returns a copy of the times, moved into one span and then into the other."""
+    least_ns, most_ns = np.clip([first.start_ns, first.end_ns], second.start_ns, second.end_ns)
+    return times_ns.clip(least_ns, most_ns)
 
 
 def _covered_ns(starts_ns: Times, ends_ns: Times) -> int:

@@ -39,6 +39,19 @@ def symbols_of(spools: Sequence[Path], progress: Progress) -> Symbols:
     return _saved_or_looked_up(spools, Shell(None, progress), copies=spools[0].parent)
 
 
+def symbols_so_far(spool: SpoolFile, header: SpoolHeader, earlier: Symbols) -> dict[Binary, BinarySymbols]:
+    """Returns what is known of the addresses in a spool that still grows. `earlier` is what the last call returned."""
+    addresses = defaultdict(set)
+    for binary, address in _native_addresses(spool, header):
+        addresses[binary].add(address)
+    symbols = dict(earlier)
+    for binary, wanted in addresses.items():
+        known = symbols.get(binary)
+        if not known or not (known.problem or wanted.issubset(known.places)):
+            symbols[binary] = look_up(binary, wanted, Shell(None, Progress()), None)
+    return symbols
+
+
 def fetch_symbols(spools: Sequence[Path], host: Host, progress: Progress) -> None:
     """Looks up, on their host, the addresses of spools that were copied from there into one folder."""
     if not spools:

@@ -27,7 +27,6 @@ from cudaprof.trace.manifest import Manifest
 from cudaprof.trace.row_groups import Encoder, Shelf
 from cudaprof.trace.writer import Process, ProcessWriter
 
-
 # More threads would only wait for the one that puts their batches in order. Each holds about 50 MB.
 _MOST_ENCODING_THREADS = 10
 # Encoding a batch takes about this many times as long as reading it.
@@ -35,7 +34,12 @@ _ENCODERS_PER_READER = 3
 
 
 def read_spools(
-    paths: Sequence[Path], folder: Path, origin_ns: int, rank: int | None, progress: Progress, shelf: Shelf | None = None
+    paths: Sequence[Path],
+    folder: Path,
+    origin_ns: int,
+    rank: int | None,
+    progress: Progress,
+    shelf: Shelf | None = None,
 ) -> Manifest:
     """Writes the tables of one run into `folder`, with times that count from `origin_ns`.
 

@@ -233,7 +233,7 @@ class SpoolFile:
     def records(self, kind: RecordKind, chunks: Sequence[Chunk]) -> Records:
         """Returns the whole records in these chunks, which are in the order of the file."""
         layout = _LAYOUTS[kind]
-        content = bytearray(layout.itemsize * _record_count(kind, chunks))
+        content = bytearray(layout.itemsize * record_count(kind, chunks))
         filled = 0
         for neighbours in _neighbouring(chunks):
             first_byte = neighbours[0].start
@@ -249,17 +249,18 @@ class SpoolFile:
 
     def count(self, kind: RecordKind) -> int:
         """Returns how many whole records of a kind there are, without reading them."""
-        return _record_count(kind, self._chunks[kind])
+        return record_count(kind, self._chunks[kind])
 
     def last_chunk(self, kind: RecordKind) -> Records:
         """Returns the records of this kind that were written last."""
         return self.records(kind, self._chunks[kind][-1:])
 
-    def _find_chunks(self) -> tuple[int, Chunk] | None:
+    def _find_chunks(self, most_bytes: int | None = None) -> tuple[int, Chunk] | None:
         """Lists the further whole chunks, up to any that is invalid or cut. Returns the kind and rest of a cut one."""
         self.size = self._file.seek(0, os.SEEK_END)
         last_kind = max(RecordKind)
-        while True:
+        last_byte = self.whole_bytes + (most_bytes or self.size)
+        while self.whole_bytes < last_byte:
             self._file.seek(self.whole_bytes)
             head = self._file.read(_CHUNK_HEAD.size)
             start = self.whole_bytes + _CHUNK_HEAD.size
@@ -272,6 +273,7 @@ class SpoolFile:
                 return kind, Chunk(start, self.size - start)
             self._chunks[kind].append(Chunk(start, length))
             self.whole_bytes = start + length
+        return None
 
     def _read(self, start: int, length: int) -> bytes:
         with self._reading:
@@ -281,7 +283,7 @@ class SpoolFile:
 
 
 def batched(kind: RecordKind, chunks: Sequence[Chunk]) -> Iterator[Sequence[Chunk]]:
-    """Gives the chunks of each batch. All but the last have at least `BATCH_ROWS` records, and stay as a spool grows."""
+    """Gives the chunks of each batch. All but the last have at least `BATCH_ROWS` records, so they are final."""
     record_bytes = _LAYOUTS[kind].itemsize
     first = rows = 0
     for after, chunk in enumerate(chunks, 1):
@@ -293,7 +295,7 @@ def batched(kind: RecordKind, chunks: Sequence[Chunk]) -> Iterator[Sequence[Chun
     yield chunks[first:]
 
 
-def _record_count(kind: RecordKind, chunks: Sequence[Chunk]) -> int:
+def record_count(kind: RecordKind, chunks: Sequence[Chunk]) -> int:
     record_bytes = _LAYOUTS[kind].itemsize
     return sum(chunk.length // record_bytes for chunk in chunks)
 
@@ -302,7 +304,9 @@ def _neighbouring(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
     """Gives the chunks in groups that are worth reading in one go."""
     group: list[Chunk] = []
     for chunk in chunks:
-        if group and (chunk.start - group[-1].end > _MOST_SKIPPED_BYTES or chunk.end - group[0].start > _MOST_READ_BYTES):
+        if group and (
+            chunk.start - group[-1].end > _MOST_SKIPPED_BYTES or chunk.end - group[0].start > _MOST_READ_BYTES
+        ):
             yield group
             group = []
         group.append(chunk)

@@ -1,9 +1,9 @@
 """Records on this machine."""
 
 import importlib
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from cudaprof.collector import cupti
 from cudaprof.collector.command import plain_command
@@ -17,9 +17,11 @@ from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Outcome, Recorded, Session
 from cudaprof.readers.nvidia_programs import NSYS
+from cudaprof.sessions.recording.ahead import storing_ahead
 from cudaprof.system.progress import Progress
+from cudaprof.system.threads import allowed_cores
 
-# The modules that store a run are slow to import. With more cores than this, they load as the program starts.
+# With more cores than this, the slow modules that store a run load as the program starts, and storing begins early.
 _CORES_FOR_THE_PROGRAM = 2
 
 
@@ -48,12 +50,14 @@ class LocalSite:
         """Runs the program and stores the run. Raises only if the program did not start."""
         from cudaprof.collector.run import run
 
-        if len(os.sched_getaffinity(0)) > _CORES_FOR_THE_PROGRAM:
+        has_spare_cores = allowed_cores() > _CORES_FOR_THE_PROGRAM
+        if has_spare_cores:
             modules = ("cudaprof.sessions.recording.storing", *self._control.later_modules)
             threading.Thread(target=_import_all, args=modules).start()
         spool = self._file.spool(session.id, outcome)
         log = self._file.log(session.id, outcome)
-        journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
+        with storing_ahead(spool) if has_spare_cores else nullcontext():
+            journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
         assert journal.ending
         with ThreadPoolExecutor() as pool:
             # The driver is asked only now, since a second user of it would slow the program's start.

@@ -21,6 +21,7 @@ from cudaprof.trace.census import count_work, gpu_problems
 from cudaprof.trace.checksums import with_checksums
 from cudaprof.trace.cutting import cut
 from cudaprof.trace.manifest import Manifest
+from cudaprof.trace.row_groups import Shelf
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,8 @@ def _stage_timed_run(run: _FinishedRun, progress: Progress) -> Manifest:
 
 def _read_events(run: _FinishedRun, progress: Progress) -> Manifest:
     if run.settings.collector is Collector.CUPTI:
-        return read_spools(run.spool.spools(), run.staging_folder, run.started_ns, run.rank, progress)
+        shelf = Shelf(run.spool.shelf)
+        return read_spools(run.spool.spools(), run.staging_folder, run.started_ns, run.rank, progress, shelf)
     if not run.spool.nsys_report.exists():
         return Manifest(problems=(nsys.missing_report(run.spool),))
     from cudaprof.readers.formats import read_file
