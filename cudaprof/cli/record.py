@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -99,23 +100,25 @@ def record_and_report(
         already_said.append(message)
         terminal.notice(message)
 
-    control = Control(output, on_notice=notice, later_modules=() if quiet else _SUMMARY_MODULES)
+    afterwork = ExitStack()
+    control = Control(output, on_notice=notice, later_modules=() if quiet else _SUMMARY_MODULES, afterwork=afterwork)
     if settings.frame == NEXT_FRAME:
         terminal.notice("Press Enter to capture the next frame.")
         threading.Thread(target=_await_enter, args=(control,), daemon=True).start()
-    with control.forwarding_signals(), terminal.progress_bar() as progress:
-        recorded = recording.record(file, settings, session, control, progress, rank)
+    with afterwork:
+        with control.forwarding_signals(), terminal.progress_bar() as progress:
+            recorded = recording.record(file, settings, session, control, progress, rank)
 
-    stored = recorded.session
-    has_work = recording.has_work(stored, stored.runs[-1], rank)
-    if recorded.storing_error:
-        terminal.notice(f"error: {recorded.storing_error}")
-    elif _is_ours_to_report(stored, recorded.status):
-        if (has_work or Need.MEMORY in stored.offers) and not quiet:
-            _print_summary(file, stored, names, has_work=has_work)
-        terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
-        if not quiet:
-            _say_how_to_open(file, stored)
+        stored = recorded.session
+        has_work = recording.has_work(stored, stored.runs[-1], rank)
+        if recorded.storing_error:
+            terminal.notice(f"error: {recorded.storing_error}")
+        elif _is_ours_to_report(stored, recorded.status):
+            if (has_work or Need.MEMORY in stored.offers) and not quiet:
+                _print_summary(file, stored, names, has_work=has_work)
+            terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
+            if not quiet:
+                _say_how_to_open(file, stored)
     if recorded.status == 0 and not has_work:
         raise typer.Exit(NO_CUDA_WORK)
     _exit_like(recorded.status)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -58,6 +58,8 @@ class Control:
     on_notice: Callable[[str], None] = lambda _: None
     # The names of modules that the caller will need afterwards. They may be imported while the program runs.
     later_modules: tuple[str, ...] = ()
+    # With this, work that only makes a stored run quicker to open may go on in a thread. Closing it waits for that.
+    afterwork: ExitStack | None = None
     stop_requested: bool = False
     # The user wants the next graphics frame captured.
     capture_requested: bool = False

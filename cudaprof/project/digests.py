@@ -2,8 +2,9 @@
 
 import json
 import zlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import duckdb
 
@@ -16,6 +17,7 @@ from cudaprof.project.model import Session
 from cudaprof.project.stored_results import StoredResults
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
+from cudaprof.system.threads import allowed_cores
 from cudaprof.trace.schema import PROCESSES
 from cudaprof.trace.trace import Trace
 
@@ -25,6 +27,8 @@ VERSION = 2
 RESULTS_VERSION = 1
 # A run counts as large if its tables take at least this many bytes.
 LEAST_BYTES = 8 << 20
+# Either of the digest and the sketches keeps fewer cores than this busy.
+_CORES_FOR_BOTH = 4
 
 
 def write_digest(file: ProjectFile, session: Session, run: int) -> None:
@@ -69,8 +73,34 @@ def write_sketches(file: ProjectFile, session: Session, run: int, progress: Prog
             load_timeline(trace, NameStyle.FULL, progress)
 
 
+def write_digest_and_sketches(file: ProjectFile, session: Session, run: int, afterwork: ExitStack | None) -> None:
+    """Does both, at the same time if there are cores for that. The sketches may go on until `afterwork` is closed."""
+    if allowed_cores() < _CORES_FOR_BOTH or not _is_large_and_complete(file, session, run):
+        write_digest(file, session, run)
+        write_sketches(file, session, run, Progress())
+        return
+    with ExitStack() as until_return:
+        (afterwork or until_return).enter_context(_sketching(file, session, run))
+        write_digest(file, session, run)
+
+
+@contextmanager
+def _sketching(file: ProjectFile, session: Session, run: int) -> Iterator[None]:
+    progress = Progress()
+    with ThreadPoolExecutor(1, "cudaprof-sketches") as pool:
+        sketched = pool.submit(write_sketches, file, session, run, progress)
+        try:
+            yield
+            sketched.result()
+        finally:
+            progress.cancel()  # After Ctrl+C, nobody is to wait for them.
+
+
 def _is_large_and_complete(file: ProjectFile, session: Session, run: int) -> bool:
-    return session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES
+    try:
+        return session.has_stored_all_ranks(run) and sum(_sizes(file, session, run)) >= LEAST_BYTES
+    except OSError:  # The session was deleted meanwhile.
+        return False
 
 
 def _trace_of(file: ProjectFile, session: Session, run: int) -> Trace:

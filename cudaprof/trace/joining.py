@@ -60,7 +60,7 @@ class JoinedParquet:
 
 
 def _move(group: thrift.Struct, moved_bytes: int) -> None:
-    holders = [(group, _GROUP_OFFSETS)]
+    holders: list[tuple[thrift.Struct, tuple[int, ...]]] = [(group, _GROUP_OFFSETS)]
     for column in group.values[_GROUP_COLUMNS].items:
         holders += [(column, _COLUMN_OFFSETS), (column.values[_COLUMN_DETAILS], _DETAIL_OFFSETS)]
     for holder, field_ids in holders:

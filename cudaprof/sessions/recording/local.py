@@ -50,6 +50,8 @@ class LocalSite:
         """Runs the program and stores the run. Raises only if the program did not start."""
         from cudaprof.collector.run import run
 
+        if self._control.afterwork:
+            self._control.afterwork.close()  # That of the run before would disturb this one.
         has_spare_cores = allowed_cores() > _CORES_FOR_THE_PROGRAM
         if has_spare_cores:
             modules = ("cudaprof.sessions.recording.storing", *self._control.later_modules)
@@ -65,7 +67,9 @@ class LocalSite:
             from cudaprof.sessions.recording.storing import store
 
             try:
-                stored = store(self._file, session, outcome, journal, self._progress, gpus.result)
+                stored = store(
+                    self._file, session, outcome, journal, self._progress, gpus.result, self._control.afterwork
+                )
                 return Recorded(stored, journal.ending.status)
             except (CudaprofError, OSError) as error:
                 message = f"{explain(error)} The recording is kept, and is stored when the project is next opened."

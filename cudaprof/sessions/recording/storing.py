@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.hardware.gpu import Gpu
 from cudaprof.project.aligning import align_stored
-from cudaprof.project.digests import write_digest, write_sketches
+from cudaprof.project.digests import write_digest_and_sketches
 from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import Outcome, Project, Session
 from cudaprof.readers.spool.reader import read_spools
@@ -58,12 +59,14 @@ def store(
     journal: Journal | None,
     progress: Progress,
     gpus: Callable[[], Sequence[Gpu]] = lambda: (),
+    afterwork: ExitStack | None = None,
 ) -> Session:
     """Stores a pending run, and returns the updated session. The caller holds the spool folder's lock.
 
     `outcome` is the run's entry in the project, and `outcome.run` its number.
     The spool folder is removed only once the project names the tables. `gpus` returns what the machine says
     of its devices. It is called after the tables are written, so that another thread can ask the driver meanwhile.
+    `afterwork` is as in `Control`.
     """
     spool = file.spool(session.id, outcome)
     run = _FinishedRun(session, rank=outcome.rank, spool=spool, journal=journal, log=file.log(session.id, outcome))
@@ -95,8 +98,7 @@ def store(
     shutil.rmtree(spool.path, ignore_errors=True)
     if not extra_pass:
         session = align_stored(file, session, outcome.run)
-        write_digest(file, session, outcome.run)
-        write_sketches(file, session, outcome.run, Progress())
+        write_digest_and_sketches(file, session, outcome.run, afterwork)
     return session
 
 
