@@ -59,6 +59,7 @@ class SourceCommands:
         self._search = KernelSearch(window, sources, views, tasks, workspace)
         sources.run_wanted.connect(self._runner.run)
         views.source_wanted.connect(self._search.show_kernel)
+        views.line_wanted.connect(self._search.show_line)
 
     def actions(self) -> Iterator[Action]:
         yield Action(
