@@ -114,7 +114,7 @@ class Finding:
     `kernel` is the full name of the kernel that the finding is about.
     `culprit` is its line, if stacks were recorded and one line holds a fair part. `accusation` is the sentence about
     its lines, with which the `evidence` ends.
-    `memory_stake` is set for a finding about memory, whose stake in time is 0.
+    `memory_stake` is set for a finding about memory, whose stake in time is 0. `heap_key` says whose memory it is.
     """
 
     code: str
@@ -130,6 +130,7 @@ class Finding:
     culprit: Culprit | None = None
     accusation: str = ""
     memory_stake: MemoryStake | None = None
+    heap_key: int | None = None
 
     @property
     def stake_bytes(self) -> int | None:

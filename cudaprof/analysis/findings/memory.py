@@ -198,6 +198,7 @@ class _Rules:
             culprit=_culprit(lines),
             accusation=accusation,
             memory_stake=stake,
+            heap_key=self.heap.key,
         )
 
 

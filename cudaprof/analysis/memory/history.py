@@ -1,5 +1,6 @@
 """A heap's memory over time, at few enough moments to draw. No peak falls between them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,9 @@ MOST_BANDS = 10
 OTHERS = "(others)"
 # A stretch of time gives its start, and the highest and lowest moments of both the allocated and the reserved bytes.
 _MOMENTS_OF_STRETCH = 5
+# The number of a layer within a module's name, as in "model.layers.3.mlp", and what stands for any such number.
+_LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.|$)")
+_ANY_LAYER = "*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +71,17 @@ def history(
     """
     span = _span(trace, heap, span or trace.filter.span, progress)
     curves = [blocks.curve for blocks in (heap.allocated, heap.reserved) if blocks is not None]
-    times_ns = _moments(curves, span, most_moments)
+    changes = [times for curve in curves for times in curve.changes(span)]
+    changes += [np.array([span.start_ns, span.end_ns - 1]), _reading_times(trace.whole, heap, span, progress)]
+    is_exact = sum(map(len, changes)) <= most_moments
+    times_ns = distinct(np.concatenate(changes)) if is_exact else _extremes(curves, span, most_moments)
     bands = []
     if by:
         live = heap.allocated.live_at_any(times_ns)
         groups = _groups(trace, heap, live, by, progress)
+        if by is MemoryGrouping.MODULE and _are_too_many(groups, names):
+            groups = _with_layers_joined(groups)
         bands = _bands(live.levels(times_ns, groups.of_block, len(groups.names)), groups.names, names)
-    is_exact = _has_room(curves, span, most_moments)
     return History(heap, span, times_ns, usage_series(trace, heap, times_ns, progress), bands, is_exact)
 
 
@@ -90,16 +98,18 @@ def _span(trace: Trace, heap: Heap, wanted: Span | None, progress: Progress) -> 
     return Span(start_ns, max(end_ns, start_ns + 1))
 
 
-def _has_room(curves: list[Curve], span: Span, most: int) -> bool:
-    """Tells whether the span's two ends and every change in it are at most so many moments."""
-    return sum(len(times) for curve in curves for times in curve.changes(span)) + 2 <= most
+def _reading_times(trace: Trace, heap: Heap, span: Span, progress: Progress) -> Times:
+    """Returns when the driver's figures were read. Other processes may change while the heap does not."""
+    if heap.device is None:
+        return np.empty(0, np.int64)
+    sql = f"""SELECT time_ns FROM device_memory WHERE process = {heap.process:d} AND device = {heap.device:d}
+              AND time_ns >= {span.start_ns} AND time_ns < {span.end_ns}"""
+    return np.asarray(trace.query(sql, progress)["time_ns"], np.int64)
 
 
-def _moments(curves: list[Curve], span: Span, most: int) -> Times:
-    """Returns the span's ends and every change or, if those are too many, the extremes of equal stretches."""
+def _extremes(curves: list[Curve], span: Span, most: int) -> Times:
+    """Returns at most so many moments: the span's ends, and the starts and the extremes of equal stretches."""
     ends = np.array([span.start_ns, span.end_ns - 1])
-    if _has_room(curves, span, most):
-        return distinct(np.concatenate([ends, *(times for curve in curves for times in curve.changes(span))]))
     stretches = max((most - 1) // _MOMENTS_OF_STRETCH, 1)
     edges = span.start_ns + np.linspace(0, span.duration_ns, stretches + 1).astype(np.int64)
     return distinct(np.concatenate([ends, edges[:-1], *(curve.extremes(edges) for curve in curves)]))
@@ -112,6 +122,19 @@ def _groups(trace: Trace, heap: Heap, blocks: Blocks, by: MemoryGrouping, progre
     if categories is None:
         categories = np.full(len(blocks), Category.REST)
     return Groups([category.label for category in Category], categories)
+
+
+def _are_too_many(modules: Groups, wanted: Sequence[str] | None) -> bool:
+    """Tells whether single layers cannot each have a band. A part of a history goes by the whole one's names."""
+    if wanted is None:
+        return len(modules.names) > MOST_BANDS
+    return any(_ANY_LAYER in name for name in wanted)
+
+
+def _with_layers_joined(modules: Groups) -> Groups:
+    """Makes one group of the same module in all layers, such as "model.layers.*.mlp"."""
+    names, joined = np.unique([_LAYER_NUMBER.sub(_ANY_LAYER, name) for name in modules.names], return_inverse=True)
+    return Groups(names.tolist(), joined[modules.of_block])
 
 
 def _bands(levels: Sizes, group_names: Sequence[str], wanted: Sequence[str] | None) -> list[Band]:
