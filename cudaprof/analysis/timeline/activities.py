@@ -8,7 +8,7 @@ import pyarrow as pa
 from cudaprof.analysis.events.arrays import Events
 from cudaprof.analysis.events.rows import stack
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Section, Strip
-from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
+from cudaprof.analysis.timeline.thread_events import ThreadEvents, query_threads
 from cudaprof.analysis.timeline.threads import ThreadTrack, thread_strip
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, every
@@ -44,12 +44,12 @@ class Activities(ThreadTrack):
     is_background = True
     table = "activities"
 
-    def read(self, span: Span, progress: Progress) -> ThreadEvents:
+    def read(self, span: Span, progress: Progress) -> pa.Table:
         rows = f"""(
             WITH activities AS {self.rows_during(span)}
             SELECT 0 AS process, lane AS thread, name_id, start_ns, end_ns FROM {_SHOWN} shown JOIN lanes ON {_IN_LANE}
         )"""
-        return load_threads(self.trace, rows, "end_ns", progress, {"lanes": self._numbered_lanes()})
+        return query_threads(self.trace, rows, "end_ns", progress, {"lanes": self._numbered_lanes()})
 
     def _numbered_lanes(self) -> pa.Table:
         """Numbers the lanes of the whole trace, so that a lane keeps its number in all tiles and under any filter."""

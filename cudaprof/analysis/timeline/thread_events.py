@@ -22,10 +22,10 @@ class ThreadEvents:
     name_ids: Integers
 
 
-def load_threads(
+def query_threads(
     trace: Trace, rows: str, end_sql: str, progress: Progress, given: Mapping[str, pa.Table] | None = None
-) -> ThreadEvents:
-    """Reads the events of a view or a subquery. `end_sql` gives an event's end, and `given` further tables."""
+) -> pa.Table:
+    """Reads the timed events of a view or a subquery. `end_sql` gives an event's end, and `given` further tables."""
     table = trace.query(
         f"""SELECT process, coalesce(thread, 0) AS thread, coalesce(name_id, 0) AS name_id, start_ns,
                    {end_sql} AS end_ns
@@ -33,11 +33,16 @@ def load_threads(
         progress,
         given,
     )
-    # NumPy does this arithmetic in a fraction of DuckDB's time, which checks each operation for overflow.
     is_timed = pc.less_equal(table["start_ns"], table["end_ns"])
-    if not pc.all(is_timed, skip_nulls=False).as_py():
-        table = table.filter(is_timed)
+    if pc.all(is_timed, skip_nulls=False).as_py():
+        return table
+    return table.filter(is_timed)
+
+
+def split_by_thread(table: pa.Table) -> ThreadEvents:
+    """Takes rows from `query_threads`."""
     starts_ns = table["start_ns"].to_numpy()
+    # NumPy does this arithmetic in a fraction of DuckDB's time, which checks each operation for overflow.
     durations_ns = narrowed(table["end_ns"].to_numpy() - starts_ns)
     name_ids, keys = numbered(table["name_id"])
     threads, thread_numbers = numbered(table["thread"])

@@ -15,9 +15,9 @@ from cudaprof.analysis.events.rows import NOTHING, stack
 from cudaprof.analysis.ranges.attribution import range_end_sql
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section, Strip, tile_of
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.analysis.timeline.thread_events import ThreadEvents, load_threads
+from cudaprof.analysis.timeline.thread_events import ThreadEvents, query_threads, split_by_thread
 from cudaprof.analysis.timeline.tiles import Tile
-from cudaprof.analysis.timeline.tiling import TiledTrack
+from cudaprof.analysis.timeline.tiling import TiledTrack, cut_into_tiles
 from cudaprof.analysis.timeline.track import EventNames, Palette
 from cudaprof.results.units import one_line
 from cudaprof.system.progress import Progress
@@ -78,15 +78,23 @@ class ThreadTrack(TiledTrack):
         return [_with_thread_in_title(lane, thread_names) for lane in lanes], names
 
     def read_tile(self, span: Span, progress: Progress) -> Tile:
-        loaded = self.read(span, progress)
+        return self._tile(span, self.read(span, progress))
+
+    def read_to_sketch(self, spans: Sequence[Span], progress: Progress) -> Iterator[Tile]:
+        rows = self.read(Span(spans[0].start_ns, spans[-1].end_ns), progress)
+        for span, in_tile in cut_into_tiles(rows, spans):
+            yield self._tile(span, in_tile)
+
+    def _tile(self, span: Span, rows: pa.Table) -> Tile:
+        loaded = split_by_thread(rows)
         return tile_of(span, self.lay_out(loaded), loaded.name_ids)
 
     def rows_during(self, span: Span) -> str:
         """Returns what to select the events of a tile from."""
         return self.trace.rows_during(self.table, span) if self.tiled_by else self.table
 
-    def read(self, span: Span, progress: Progress) -> ThreadEvents:
-        return load_threads(self.trace, self.rows_during(span), "end_ns", progress)
+    def read(self, span: Span, progress: Progress) -> pa.Table:
+        return query_threads(self.trace, self.rows_during(span), "end_ns", progress)
 
     def texts(self, name_ids: Integers) -> pa.Array:
         return names_of(self.trace, pa.array(name_ids, pa.int64()))
@@ -127,9 +135,9 @@ class Ranges(ThreadTrack):
     category = "range"
     table = "ranges"
 
-    def read(self, span: Span, progress: Progress) -> ThreadEvents:
+    def read(self, span: Span, progress: Progress) -> pa.Table:
         end_sql = self.trace.results.recall(range_end_sql, lambda: range_end_sql(self.trace, progress))
-        return load_threads(self.trace, self.rows_during(span), end_sql, progress)
+        return query_threads(self.trace, self.rows_during(span), end_sql, progress)
 
     def lay_out(self, loaded: ThreadEvents) -> Iterator[Strip]:
         sql = "SELECT name_id, kind FROM names WHERE kind IN ('operator', 'python')"

@@ -1,6 +1,6 @@
 """Reads the GPU work tile by tile. A call's code is the hash of its *shape*, which is all about it but its times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,18 +19,19 @@ from cudaprof.analysis.events.work import (
     shapes_sql,
 )
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, GroupKey, Lane, Section, Strip, tile_of
+from cudaprof.analysis.timeline.picked_lanes import PickedLanes
 from cudaprof.analysis.timeline.shape_lookup import ShapeLookup
 from cudaprof.analysis.timeline.sketchbook import Sketchbook, sketchbook
+from cudaprof.analysis.timeline.sketches import Sketch
 from cudaprof.analysis.timeline.streams import StreamTitles
 from cudaprof.analysis.timeline.tiles import Tile, Tiles
-from cudaprof.analysis.timeline.tiling import TiledTrack
+from cudaprof.analysis.timeline.tiling import TiledTrack, cut_into_tiles
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, every, groups, narrowest
 from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import Span
 from cudaprof.trace.schema import WORK_TABLES
 
-_SKETCHED_TIMES = ("start_ns", "gpu_ns")
 # The columns of a shape that decide its lane.
 _PLACE = ["device", "process", "stream"]
 
@@ -104,20 +105,32 @@ class WorkTrack(TiledTrack):
                 is_found[keys] = True
         return pa.concat_tables(parts)
 
+    def narrowed_sketches(self, whole_sketches: Sequence[Sketch]) -> Iterable[Sketch]:
+        wanted = self.trace.filter
+        if self.book.meanings is None or not whole_sketches or wanted.name or wanted.nvtx_range is not None:
+            return ()
+        picked = PickedLanes(self.trace, self.book.meanings)
+        return filter(None, map(picked.sketch_from, whole_sketches))
+
     def read_tile(self, span: Span, progress: Progress) -> Tile:
-        return self._read(span, list(TIMES), progress)
-
-    def read_to_sketch(self, span: Span, progress: Progress) -> Tile:
-        return self._read(span, _SKETCHED_TIMES, progress)
-
-    def _read(self, span: Span, times: Sequence[str], progress: Progress) -> Tile:
-        """The tile's `columns` are these times. Calls that start together keep the order that they have in `Work`."""
-        calls, shapes, keys = self._query(span, times, progress)
-        calls = in_order_of_starts(calls.select(times).append_column("key", [keys]))
-        columns = pa.record_batch({name: _narrowed_column(calls[name], TIMES[name]) for name in times})
-        keys = calls["key"].to_numpy()
-        events = Events(columns["start_ns"].to_numpy(), columns["gpu_ns"].to_numpy(), keys)
+        """The tile's `columns` are the `TIMES`. Calls that start together keep the order that they have in `Work`."""
+        lookup = self._lookup()
+        calls, shapes = _with_keys(self._query(span, list(TIMES), lookup, progress), lookup)
+        calls = in_order_of_starts(calls.select([*TIMES, "key"]))
+        columns = pa.record_batch({name: _narrowed_column(calls[name], TIMES[name]) for name in TIMES})
+        events = Events(columns["start_ns"].to_numpy(), columns["gpu_ns"].to_numpy(), calls["key"].to_numpy())
         return tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy(), columns)
+
+    def read_to_sketch(self, spans: Sequence[Span], progress: Progress) -> Iterator[Tile]:
+        lookup = self._lookup()
+        all_calls = self._query(Span(spans[0].start_ns, spans[-1].end_ns), ["start_ns", "end_ns"], lookup, progress)
+        for span, in_tile in cut_into_tiles(all_calls, spans):
+            calls, shapes = _with_keys(in_tile, lookup)
+            starts_ns = calls["start_ns"].to_numpy()
+            order = np.argsort(starts_ns, kind="stable")
+            arrays = (starts_ns, calls["end_ns"].to_numpy() - starts_ns, calls["key"].to_numpy())
+            events = Events(*(values.take(order) for values in arrays))
+            yield tile_of(span, _strips(events, shapes.select(_PLACE)), shapes["hash"].to_numpy())
 
     def _lookup(self) -> ShapeLookup | None:
         """Returns None until all shapes of the run are known, and for a run that is too small to gain by it."""
@@ -127,22 +140,23 @@ class WorkTrack(TiledTrack):
         whole = self.trace.whole
         return whole.results.recall(ShapeLookup, lambda: ShapeLookup(whole, all_shapes))
 
-    def _query(self, span: Span, times: Sequence[str], progress: Progress) -> tuple[pa.Table, pa.Table, Integers]:
-        """Returns the calls' times, the `hash` and the `_PLACE` of their shapes, and each call's row among those."""
+    def _query(self, span: Span, times: Sequence[str], lookup: ShapeLookup | None, progress: Progress) -> pa.Table:
+        """Returns these times of the calls, and what `_with_keys` tells their shapes by."""
+        telling = [f"{lookup.sql} AS short_hash"] if lookup else [f"{shape_hash(self.trace)} AS hash", *_PLACE]
+        rows = self.trace.rows_during(WORK, span)
+        return self.trace.query(f"SELECT {', '.join([*telling, *times])} FROM {rows}", progress)
 
-        def select(*columns: str) -> pa.Table:
-            rows = self.trace.rows_during(WORK, span)
-            return self.trace.query(f"SELECT {', '.join([*columns, *times])} FROM {rows}", progress)
 
-        if lookup := self._lookup():
-            calls = select(f"{lookup.sql} AS short_hash")
-            return calls, *lookup.find(calls["short_hash"])
-
-        calls = select(f"{shape_hash(self.trace)} AS hash", *_PLACE)
+def _with_keys(calls: pa.Table, lookup: ShapeLookup | None) -> tuple[pa.Table, pa.Table]:
+    """Returns the calls with the column `key`, and a row for each key with the `hash` and the `_PLACE` of its shape."""
+    if lookup:
+        shapes, keys = lookup.find(calls["short_hash"])
+    else:
         codes, keys = numbered(calls["hash"])
         example_of_key = np.zeros(len(codes), np.int64)
         example_of_key[keys] = every(len(keys))
-        return calls, calls.select(["hash", *_PLACE]).take(example_of_key), keys
+        shapes = calls.select(["hash", *_PLACE]).take(example_of_key)
+    return calls.append_column("key", [keys]), shapes
 
 
 def _narrowed_column(values: pa.ChunkedArray, kind: type[np.signedinteger[Any]]) -> pa.Array:

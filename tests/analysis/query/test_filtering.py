@@ -65,6 +65,16 @@ def test_a_devices_time_counts_overlap_once_and_adds_up_to_the_span(trace):
     assert times(Filter(span=Span(450, 9999))) == (Span(450, 600), [(100, 0, 0, 50)])
 
 
+def test_a_range_holds_the_launches_of_other_threads_unless_they_are_in_a_range_of_their_own():
+    ranges = [event("backward", 10, 50), event("load", 20, 30, thread=2), event("backward", 60, 70, thread=2)]
+    launch_times = {"own": (15, 1), "helper": (16, 3), "loading": (25, 2), "between": (35, 2), "late": (55, 1)}
+    launch_times |= {"second": (65, 2), "at its end": (70, 2)}
+    pairs = [launched(name, at, at + 100, at + 101, thread=thread) for name, (at, thread) in launch_times.items()]
+    trace = trace_of(process(ranges=ranges, **launches(*pairs)), process(**launches(launched("apart", 15, 20, 21))))
+    kept = records(table(trace, "calls", Filter(nvtx_range="backward")), "name")
+    assert [name for (name,) in kept] == ["own", "helper", "between", "second"]
+
+
 def test_a_range_without_gpu_work_is_still_found_with_its_parent_and_children():
     ranges = [event("step", 0, 90), event("io", 10, 50), event("read", 20, 30), event("other", 60, 70)]
     found = table(trace_of(ranges=ranges), "ranges", Filter(nvtx_range="io"))

@@ -49,10 +49,19 @@ def open_trace(tmp_path, monkeypatch):
     monkeypatch.setattr(sketched, "_SPARE_TILES", 30)  # Only to keep the tests quick.
 
     def opened(in_tiles, wanted=FILTERS[0]):
-        monkeypatch.setattr(tiling, "EVENTS_IN_TILE", 12 if in_tiles else 10**6)
+        monkeypatch.setattr(tiling, "EVENTS_IN_TILE", 22 if in_tiles else 10**6)
         return filtered(Trace(tmp_path, processes), wanted, Progress())
 
     return opened
+
+
+@pytest.fixture
+def read_spans(monkeypatch):
+    """Lists the tiles of GPU work that are read to be sketched."""
+    spans = []
+    read = WorkTrack.read_to_sketch
+    monkeypatch.setattr(WorkTrack, "read_to_sketch", lambda *args: spans.extend(args[1]) or read(*args))
+    return spans
 
 
 def timeline_of(trace):
@@ -93,6 +102,26 @@ def test_tiles_hold_the_same_events_with_the_same_facts(open_trace, wanted):
 @pytest.mark.parametrize(("text", "forwards"), [("lo", True), ("late", False), ("step", True), ("memcpy", False)])
 def test_a_search_steps_through_the_same_matches(open_trace, text, forwards):
     assert walk(timeline_of(open_trace(True)), text, forwards) == walk(timeline_of(open_trace(False)), text, forwards)
+
+
+def test_a_filter_shows_the_same_whether_or_not_the_whole_run_is_sketched(open_trace, read_spans):
+    def shown(trace):
+        timeline = timeline_of(trace)
+        edges_ns = np.array([0, 10_000])
+        lanes = [(lane.title, lane.extent, [row.sample(edges_ns) for row in lane.rows]) for lane in timeline.lanes]
+        rows = [(title, extent, [round(bins.covered[0], 9) for bins in rows]) for title, extent, rows in lanes]
+        names = timeline.track(GpuWork).names
+        return rows, names.text_of_key.tolist(), names.event_count_of_key.tolist()
+
+    whole = open_trace(True)
+    unfiltered = shown(whole)
+    pid = whole.query("SELECT max(pid) FROM processes")[0][0].as_py()
+    # Both processes have stream 8, so only its events tell when it keeps the device busy.
+    for wanted, is_read in ((Filter(stream=8, pid=pid), False), (Filter(device=0), False), (Filter(stream=8), True)):
+        expected = shown(open_trace(True, wanted))
+        read_spans.clear()
+        assert (shown(filtered(whole, wanted, Progress())), bool(read_spans)) == (expected, is_read)
+    assert shown(filtered(whole, Filter(), Progress())) == unfiltered
 
 
 def test_launches_are_linked_across_tiles(open_trace):
@@ -157,11 +186,8 @@ def test_the_chrome_export_has_the_same_events(open_trace):
     assert exported(open_trace(True)) == exported(open_trace(False))
 
 
-def test_stored_sketches_spare_the_reading_unless_they_are_stale_or_damaged(open_trace, tmp_path, monkeypatch):
+def test_stored_sketches_spare_the_reading_unless_they_are_stale_or_damaged(open_trace, read_spans, tmp_path):
     path = tmp_path / "results.zip"
-    read_spans = []
-    read = WorkTrack.read_to_sketch
-    monkeypatch.setattr(WorkTrack, "read_to_sketch", lambda *args: read_spans.append(args[1]) or read(*args))
 
     def opened(stamp):
         trace = open_trace(True)
