@@ -38,6 +38,10 @@ def rises_with_every_step(levels: Integers) -> bool:
 def rise_per_step(levels: Integers) -> int:
     """Returns the slope from the lowest value of the first part to that of the last, or 0 if it falls."""
     first, *_, last = _lowest_of_parts(levels)
+    # What rises only now and then is measured over whole periods, from just before one rise to just before another.
+    before_rises = first + np.flatnonzero(np.diff(_floor(levels)[first : last + 2]) > 0)
+    if len(before_rises) > 1:
+        first, *_, last = before_rises.tolist()
     return max(round(int(levels[last] - levels[first]) / (last - first)), 0)
 
 
@@ -46,9 +50,12 @@ def _lowest_of_parts(series: Integers) -> list[int]:
     return [int(part[np.argmin(series[part])]) for part in np.array_split(np.arange(len(series)), PARTS)]
 
 
+def _floor(series: Integers) -> Integers:
+    """Returns for each step what stays live through all later ones."""
+    return np.minimum.accumulate(series[::-1])[::-1]
+
+
 def _has_gone_flat(counts: Integers) -> bool:
-    # The floor is what stays live for all later steps.
-    floor = np.minimum.accumulate(counts[::-1])[::-1]
-    rising_steps = np.flatnonzero(np.diff(floor) > 0) + 1
+    rising_steps = np.flatnonzero(np.diff(_floor(counts)) > 0) + 1
     longest_pause = np.diff(rising_steps, prepend=0).max()
     return bool(len(counts) - 1 - rising_steps[-1] > _LONG_PAUSES * longest_pause)

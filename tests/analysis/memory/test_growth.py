@@ -39,6 +39,7 @@ def test_a_leak_has_its_exact_rate_and_lines():
     ("is_kept", "bytes_per_step"),
     [
         pytest.param(lambda number: number % 5 == 0, MIB / 5, id="now and then"),
+        pytest.param(lambda number: number % 8 == 3, MIB / 8, id="at each checkpoint"),
         pytest.param(lambda number: number > 35, MIB, id="from late on"),
         pytest.param(lambda number: number < 20, 0, id="a cache that fills early"),
         pytest.param(lambda number: number < 54, 0, id="a cache that fills late"),
@@ -46,7 +47,7 @@ def test_a_leak_has_its_exact_rate_and_lines():
     ],
 )
 def test_growth_must_go_on_to_the_end(is_kept, bytes_per_step):
-    assert growth_of(keeping(is_kept)).bytes_per_step == pytest.approx(bytes_per_step, rel=0.1)
+    assert growth_of(keeping(is_kept)).bytes_per_step == round(bytes_per_step)
 
 
 def test_logged_losses_are_measured_but_are_no_leak():
