@@ -54,6 +54,8 @@ def memory(
         if at is not None:
             holdings = holdings_at(trace, heap, checked_moment(trace, heap, at, progress), progress)
         usage = usage_at(trace, heap, holdings.time_ns, progress)
+    if by is None and format is Format.TABLE:
+        by = report.telling_grouping(holdings)
     if flame:
         table: Table = holdings_tree(holdings, with_libraries=libraries)
     else:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cudaprof.analysis.memory.blocks import NO_STACK_NUMBER
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.growth import LEAST_BYTES_PER_STEP
 from cudaprof.analysis.memory.heaps import Heap, heaps_of
@@ -18,7 +19,7 @@ from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.analysis.memory.wording import (
     categories_text,
     growth_text,
-    operators_text,
+    kept_text,
     request_text,
     state_parts,
     usage_text,
@@ -129,6 +130,7 @@ def overview_text(overview: MemoryOverview, has_times: bool, width: int | None) 
         f"{when}: {usage_text(overview.usage)}.",
         heap.pool_note,
         categories_text(overview.peak),
+        _unknown_text(overview.peak),
         _growth_text(overview),
         _other_leak_text(overview),
     ]
@@ -142,16 +144,40 @@ def moment_text(holdings: Holdings, usage: Usage, width: int | None) -> str:
     return _wrapped([first, heap.pool_note, categories_text(holdings)], width)
 
 
+def _unknown_text(holdings: Holdings) -> str:
+    """Says why much of what is held has no stack, or is empty."""
+    heap = holdings.heap
+    if holdings.parts and not heap.allocated.stacks.any():
+        return (
+            "This source has no stacks for its allocations. `cudaprof record` keeps them, as does nsys with "
+            "`--cudabacktrace=memory`."
+        )
+    early = heap.allocated[: np.searchsorted(heap.allocated.starts, heap.before_ns, "right")].live_at(holdings.time_ns)
+    if early_bytes := int(early.sizes[early.stacks == NO_STACK_NUMBER].sum()):
+        return f"{size(early_bytes)} was allocated before the recording began, and nothing more is known of it."
+    return ""
+
+
+def telling_grouping(holdings: Holdings) -> MemoryGrouping:
+    """Returns the grouping for a reader who chose none: by line, unless the source tells only operators."""
+    sites = [holdings.heap.stacks.site(part.stack_id) for part in holdings.parts]
+    if any(site.operator for site in sites) and not any(line.is_users for line in holdings.by_line):
+        return MemoryGrouping.OPERATOR
+    return MemoryGrouping.LINE
+
+
 def _growth_text(overview: MemoryOverview) -> str:
     growth = overview.growth
     if not growth:
         return "Too few steps were found to tell whether it grows."
+    if not growth.bytes_per_step and overview.heap.pools:
+        return "The pool does not keep growing, but a leak within it shows only once it is full."
     if not growth.bytes_per_step:
         return "Nothing in it keeps growing from step to step."
     text = growth_text(growth, overview.running_out)
     if not growth.is_leak:
         return f"{text} That is too little to matter."
-    return f"{text} {operators_text(overview.heap, growth)}"
+    return f"{text} {kept_text(overview.heap, growth)}"
 
 
 def _other_leak_text(overview: MemoryOverview) -> str:
@@ -192,6 +218,10 @@ def holdings_grid(table: Table, rows: Rows) -> Grid:
             record | {"name": tree_label(record, is_flame=True), "site": None, "text": None} for record in records
         ]
     columns = [column for column in _SHOWN_COLUMNS if any(record.get(column.key) for record in records)]
+    if c.CATEGORY in columns and all(record[c.CATEGORY.key] == record[c.HOLDER.key] for record in records):
+        columns.remove(c.CATEGORY)
+    if c.HOLDER_SITE in columns and not any(record[c.FILE.key] for record in records):
+        columns.remove(c.HOLDER_SITE)
     cells = [[_cell(record[column.key], column) for column in columns] for record in records]
     numbers = [place for place, column in enumerate(columns) if not column.unit.is_text]
     return Grid([column.title for column in columns], cells, numbers)

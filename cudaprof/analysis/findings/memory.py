@@ -7,14 +7,14 @@ from cudaprof.analysis.findings.culprits import FAIR_SHARE
 from cudaprof.analysis.findings.finding import Culprit, Finding, MemoryStake
 from cudaprof.analysis.findings.host import ALLOCATION
 from cudaprof.analysis.memory import fragmentation
-from cudaprof.analysis.memory.failures import errors_of
+from cudaprof.analysis.memory.failures import Failure, errors_of
 from cudaprof.analysis.memory.growth import growth_of
 from cudaprof.analysis.memory.heaps import Heap, heaps_of
 from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
 from cudaprof.analysis.memory.out_of_memory import Cause, leak_remedy, out_of_memory
 from cudaprof.analysis.memory.retries import retries_of
 from cudaprof.analysis.memory.room import limit_of, running_out
-from cudaprof.analysis.memory.wording import growth_text, holders_text, listed, operators_text, request_text, state_text
+from cudaprof.analysis.memory.wording import growth_text, holders_text, kept_text, listed, request_text, state_text
 from cudaprof.results.units import counted, duration, size
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
@@ -84,7 +84,6 @@ class _Rules:
         if not growth or not growth.is_leak:
             return None
         evidence = growth_text(growth, running_out(self.trace, self.heap, growth, self.progress))
-        places = f"What is kept was allocated at {listed(growth.lines)}. {operators_text(self.heap, growth)}"
         last_step = Span(*growth.turns.ends_ns[-2:].tolist())
         return self._finding(
             "memory_growth",
@@ -94,7 +93,7 @@ class _Rules:
             remedy=leak_remedy(self.heap, growth),
             span=last_step,
             lines=growth.lines,
-            accusation=places.rstrip(),
+            accusation=kept_text(self.heap, growth),
         )
 
     def out_of_memory(self) -> Finding | None:
@@ -143,7 +142,7 @@ class _Rules:
     def fragmentation(self) -> Finding | None:
         if not self.heap.counts_tensors:
             return None
-        errors = errors_of(self.trace, self.heap, self.progress)
+        errors = [error for error in errors_of(self.trace, self.heap, self.progress) if self._might_have_fitted(error)]
         time_ns = errors[-1].time_ns if errors else self.heap.reserved_peak(self.trace.filter.span)[0]
         limit = limit_of(self.trace, self.heap, time_ns, self.progress)
         reserved = self.heap.held.curve.level(time_ns)
@@ -167,6 +166,10 @@ class _Rules:
             lines=found.lines,
             deed="Those segments are held by tensors from",
         )
+
+    def _might_have_fitted(self, error: Failure) -> bool:
+        """Tells whether the request was no larger than all that was reserved. Otherwise no packing would help."""
+        return (error.requested_bytes or 0) <= self.heap.held.curve.level(error.time_ns)
 
     def _finding(
         self,

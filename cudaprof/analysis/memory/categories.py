@@ -30,6 +30,8 @@ _MAKING_PARAMETERS = re.compile(
     r"|:(?!.*(Data|Loader|Cache|Buffer)).*__init__$"
 )
 _FORWARD = re.compile(r"[:.](forward|_call_impl)$")
+# A loss is mostly computed outside any module, and beam search reorders the KV cache there.
+_BESIDE_MODEL = re.compile(r":aten::\w+_loss|/transformers/cache_utils\.py:")
 # What an optimiser makes with these operators is its state, and all else is a temporary.
 _STATE_OPERATORS = frozenset(("aten::zeros_like", "aten::zeros", "aten::full_like", "aten::clone"))
 
@@ -150,7 +152,7 @@ def _doing(frames: list[Frame]) -> _Doing:
         return _Doing.BACKWARD
     if _any_matches(_MAKING_BUCKETS, frames):
         return _Doing.MAKING_BUCKETS
-    if _calls_model(frames):
+    if _calls_model(frames) or _any_matches(_BESIDE_MODEL, frames):
         return _Doing.FORWARD
     if _any_matches(_MAKING_PARAMETERS, frames):
         return _Doing.MAKING_PARAMETERS

@@ -29,8 +29,12 @@ class Curve:
 
     def at(self, times_ns: Times) -> Sizes:
         """Returns the level at each of these times."""
-        allocated = self._allocated_sums[np.searchsorted(self.allocation_times, times_ns, "right")]
-        return np.asarray(allocated - self._freed_sums[np.searchsorted(self.free_times, times_ns, "right")])
+        freed = self._freed_sums[np.searchsorted(self.free_times, times_ns, "right")]
+        return np.asarray(self.allocated_by(times_ns) - freed)
+
+    def allocated_by(self, times_ns: Times) -> Sizes:
+        """Returns the sum of all allocations up to each of these times, whether or not they were freed."""
+        return np.asarray(self._allocated_sums[np.searchsorted(self.allocation_times, times_ns, "right")])
 
     def level(self, time_ns: int) -> int:
         return int(self.at(np.array([time_ns]))[0])

@@ -11,7 +11,7 @@ from cudaprof.analysis.memory.blocks import Blocks
 from cudaprof.analysis.memory.curve import NEVER, Curve
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.heaps import Heap
-from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of
+from cudaprof.analysis.memory.holdings import HeldByLine, Holding, lines_of, total_bytes
 from cudaprof.analysis.memory.labels import grouped
 from cudaprof.analysis.memory.turns import Turns, turns_of_allocations, turns_of_kernels
 from cudaprof.analysis.query.filtering import filtered
@@ -25,6 +25,10 @@ from cudaprof.trace.trace import Trace
 LEAST_BYTES_PER_STEP = 64 << 10
 _LEAST_BYTES_IN_ALL = 1 << 30
 _LEAST_BLOCKS_OF_STACK = 3
+# The work itself grows if most steps allocate more than the last, by this many times what its results grow.
+_WORK_FACTOR = 3
+# Growth is even if this share of the steps add exactly the average.
+_EVEN_SHARE = 0.8
 _MANY_BLOCKS = 1 << 20
 _GENERATING = re.compile(r"(^|\.)(generate|decode)\w*$")
 
@@ -39,6 +43,8 @@ class Growth:
     turns: Turns
     lines: Sequence[HeldByLine]
     parts: Sequence[Holding]
+    # Whether every step adds the same. Otherwise the figures are averages.
+    is_even: bool = True
 
     @property
     def bytes_per_step(self) -> int:
@@ -89,23 +95,26 @@ def _largest(heap: Heap, loops: Sequence[Turns]) -> Growth | None:
 
 
 def _growth(heap: Heap, turns: Turns) -> Growth:
-    parts = list(_growing(heap, turns))
-    growth = Growth(turns, lines_of(heap, parts), parts)
-    # One line may grow by what another frees, as when a model is converted layer by layer.
+    parts = _growing(heap, turns)
     levels = heap.allocated.curve.at(turns.ends_ns) + heap.direct.curve.at(turns.ends_ns)
+    is_even = bool(np.mean(np.diff(levels) == total_bytes(parts)) >= _EVEN_SHARE)
+    growth = Growth(turns, lines_of(heap, parts), parts, is_even)
+    # One line may grow by what another frees, as when a model is converted layer by layer.
     if levels[-1] <= levels[0] and growth.is_leak:
         return Growth(turns, lines=[], parts=[])
     return growth
 
 
-def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
-    """Yields the stacks of each line that grows, with the bytes that each adds in a step."""
+def _growing(heap: Heap, turns: Turns) -> list[Holding]:
+    """Returns the stacks of each line that grows, with the bytes that each adds in a step."""
     lasting = Blocks.joined([blocks.live_at_any(turns.ends_ns) for blocks in (heap.allocated, heap.direct)])
     if turns.sequence_ns is not None:
         # What a language model holds for its last sequence, and frees afterwards, is bounded by the sequence's length.
         lasting = lasting[(lasting.starts < turns.sequence_ns) | (lasting.ends == NEVER)]
     # The turns of a run that ends in its first forward pass are its layers. Each of those has its own stacks.
     lasting = lasting[np.bincount(lasting.stacks)[lasting.stacks] >= _LEAST_BLOCKS_OF_STACK]
+    piling_up: list[Holding] = []
+    enlarging: list[Holding] = []
     for _line, members in groups(grouped(heap, lasting, MemoryGrouping.LINE).of_block):
         blocks = lasting[members]
         kept = blocks.live_at(int(turns.ends_ns[-1]))
@@ -113,8 +122,13 @@ def _growing(heap: Heap, turns: Turns) -> Iterator[Holding]:
             continue
         stack_id = heap.stack_ids[int(np.bincount(kept.stacks, kept.sizes).argmax())]
         may_be_kv_cache = turns.chooses_tokens or _is_generating(heap, stack_id)
-        if bytes_per_step := _bytes_per_step(blocks, turns, may_be_kv_cache):
-            yield from _shared_out(heap, bytes_per_step, _added(kept, turns))
+        if bytes_per_step := _rate_of_piling_up(heap, blocks, turns):
+            piling_up += _shared_out(heap, bytes_per_step, _added(kept, turns))
+        elif not may_be_kv_cache and (bytes_per_step := _rate_of_enlarging(blocks, turns)):
+            enlarging += _shared_out(heap, bytes_per_step, _added(kept, turns))
+    if enlarging and _work_grows(heap, turns, total_bytes(enlarging)):
+        return piling_up
+    return piling_up + enlarging
 
 
 def _added(kept: Blocks, turns: Turns) -> Blocks:
@@ -137,12 +151,27 @@ def _is_generating(heap: Heap, stack_id: int | None) -> bool:
     return any(_GENERATING.search(frame.name) for frame in heap.stacks.frames(stack_id))
 
 
-def _bytes_per_step(blocks: Blocks, turns: Turns, may_be_kv_cache: bool) -> int:
-    """Returns how fast one line's blocks grow. A KV cache is replaced by a larger one in each step, and is no leak."""
+def _rate_of_piling_up(heap: Heap, blocks: Blocks, turns: Turns) -> int:
+    """Returns the bytes that a step adds to one line's blocks, if ever more of them are live, and else 0."""
     levels = blocks.curve.at(turns.ends_ns)
     counts = Curve(blocks.starts, blocks.ends, np.ones_like(blocks.sizes)).at(turns.ends_ns)
     if steps := trend.accumulating_part(counts):
         return trend.rise_per_step(levels[steps])
-    if not may_be_kv_cache and trend.rises_with_every_step(levels):
-        return trend.rise_per_step(levels)
-    return 0
+    return trend.rise_within_pool(levels) if heap.pools else 0
+
+
+def _rate_of_enlarging(blocks: Blocks, turns: Turns) -> int:
+    """Returns the bytes that a step adds, if each copies the line's block into a larger one, and else 0."""
+    levels = blocks.curve.at(turns.ends_ns)
+    if not trend.rises_with_every_step(levels):
+        return 0
+    # A block that is freed before the next is allocated passes nothing on.
+    allocations_ns, _ = blocks.curve.changes(turns.span)
+    is_passed_on = trend.rise_per_step(blocks.curve.at(allocations_ns - 1)) > 0
+    return trend.rise_per_step(levels) if is_passed_on else 0
+
+
+def _work_grows(heap: Heap, turns: Turns, result_bytes_per_step: int) -> bool:
+    """Tells whether results get larger only because all the work does, as with batches that are sorted by length."""
+    allocated_in_steps = np.diff(heap.allocated.curve.allocated_by(turns.ends_ns))
+    return bool(np.quantile(np.diff(allocated_in_steps), 0.25) > _WORK_FACTOR * result_bytes_per_step)

@@ -129,12 +129,15 @@ def _diagnosis(
     if stranded_bytes >= max(requested, _TELLING_SHARE * usage.held_bytes, 1):
         pieces = f"{size(stranded_bytes)} is reserved and free, but in pieces that are too small."
         return Cause.FRAGMENTATION, f"{pieces} {fragmentation.REMEDY}"
+    cause = Cause.FULL
+    remedy = _holder_remedy(holdings)
+    if requested > usage.allocated_bytes:
+        cause = Cause.LARGE_REQUEST
+        remedy = "The request is larger than all else that is allocated. Make it smaller, or use chunks."
     if is_limited:
         advice = "Raise the limit on the process, such as torch.cuda.set_per_process_memory_fraction, or use less."
-        return Cause.LIMIT, f"{advice} {_holder_remedy(holdings)}".rstrip()
-    if requested > usage.allocated_bytes:
-        return Cause.LARGE_REQUEST, "That is more than all else that is allocated. Make it smaller, or use chunks."
-    return Cause.FULL, _holder_remedy(holdings)
+        return Cause.LIMIT, f"{advice} {remedy}".rstrip()
+    return cause, remedy
 
 
 def _others_remedy(requested_bytes: int, usage: Usage) -> str:

@@ -12,6 +12,9 @@ _LEVELLED_SHARE = 0.3
 _LONG_PAUSES = 2
 # A size that is replaced by a larger one may be chance, unless that happens this many times in a row.
 _LEAST_REPLACEMENTS = 6
+# A pool doubles if each of this many rises, and each pause between them, exceeds the last by this factor.
+_LEAST_DOUBLINGS = 4
+_DOUBLING_FACTOR = 1.5
 
 
 def accumulating_part(counts: Integers) -> slice | None:
@@ -43,6 +46,24 @@ def rise_per_step(levels: Integers) -> int:
     if len(before_rises) > 1:
         first, *_, last = before_rises.tolist()
     return max(round(int(levels[last] - levels[first]) / (last - first)), 0)
+
+
+def rise_within_pool(levels: Integers) -> int:
+    """Returns how fast a pool fills that doubles whenever it is full, as XLA's does, or 0 if that has stopped."""
+    full_steps = np.flatnonzero(np.diff(levels) > 0)[-_LEAST_DOUBLINGS:]
+    if len(full_steps) < _LEAST_DOUBLINGS:
+        return 0
+    rises = np.diff(levels)[full_steps]
+    if not _doubles(rises) or not _doubles(np.diff(full_steps)):
+        return 0
+    first, *_, last = full_steps.tolist()
+    rise = round(int(levels[last] - levels[first]) / (last - first))
+    is_overdue = rise * (len(levels) - 1 - last) > _DOUBLING_FACTOR * rises[-1]
+    return 0 if is_overdue else max(rise, 0)
+
+
+def _doubles(series: Integers) -> bool:
+    return bool(np.all(series[1:] >= _DOUBLING_FACTOR * series[:-1]))
 
 
 def _lowest_of_parts(series: Integers) -> list[int]:

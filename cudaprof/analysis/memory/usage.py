@@ -14,6 +14,12 @@ from cudaprof.trace.trace import Trace
 
 # The driver may count an allocation at any of these times from when it is recorded.
 _AROUND_READING_NS = np.arange(-20, 21, 2) * 10**6
+# It counts a block until the call that frees it returns, which may wait long for the GPU. This many may be under way.
+_PENDING_FREES = 2
+# It takes memory in pages of this size.
+_PAGE_BYTES = 2 << 20
+# A smaller change, as when a kernel's code is loaded, may well equal some segment by chance.
+_LEAST_EXPLAINED_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ def _without_blocks(heap: Heap, readings: _Readings) -> _Readings:
     """Takes the heap's blocks out of each reading.
 
     A reading may catch an allocation half done, so it only gives bounds. The figure starts as the clearest reading
-    has it, and changes no more than those bounds demand.
+    has it, and changes no more than those bounds demand. It does not change if a slow call explains the reading.
     """
     if not len(readings.times_ns):
         return readings
@@ -116,11 +122,29 @@ def _without_blocks(heap: Heap, readings: _Readings) -> _Readings:
     most = (readings.bytes - levels.min(axis=1)).tolist()
     clearest = int(np.ptp(levels, axis=1).argmin())
     figure = int(readings.bytes[clearest] - levels[clearest, len(_AROUND_READING_NS) // 2])
+    during_calls = (readings.bytes[:, None] - _levels_during_calls(heap, readings.times_ns)).tolist()
     figures = []
-    for lower, upper in zip(least, most, strict=True):
-        figure = min(max(figure, lower), upper)
+    for lower, upper, explanations in zip(least, most, during_calls, strict=True):
+        bounded = min(max(figure, lower), upper)
+        is_explained = any(abs(explained - figure) < _PAGE_BYTES for explained in explanations)
+        if not is_explained or abs(bounded - figure) < _LEAST_EXPLAINED_BYTES:
+            figure = bounded
         figures.append(figure)
     return _Readings(readings.times_ns, np.array(figures, np.int64))
+
+
+def _levels_during_calls(heap: Heap, times_ns: Times) -> Sizes:
+    """Returns a row for each time, with the levels if the last frees were still under way, or the next allocation."""
+    curve = heap.held.curve
+    moments_ns = [times_ns]
+    if len(curve.free_times):
+        frees_begun = np.searchsorted(curve.free_times, times_ns, "right")
+        for back in range(1, _PENDING_FREES + 1):
+            moments_ns.append(curve.free_times.take(frees_begun - back, mode="clip") - 1)
+    if len(curve.allocation_times):
+        following = np.searchsorted(curve.allocation_times, times_ns, "right")
+        moments_ns.append(curve.allocation_times.take(following, mode="clip"))
+    return np.asarray(curve.at(np.column_stack(moments_ns)) + heap.direct.curve.at(times_ns)[:, None])
 
 
 def _in_force(readings: _Readings, times_ns: Times) -> Sizes | None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from cudaprof.analysis.memory.callers import calling_line
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.growth import Growth
 from cudaprof.analysis.memory.heaps import Heap
@@ -33,27 +34,34 @@ def _listed(bytes_of: Mapping[str, int]) -> str:
 def growth_text(growth: Growth, running_out: RunningOut | None) -> str:
     """Says how fast memory grows, and in which step it runs out."""
     step = "step (inferred from the allocations)" if growth.turns.is_inferred else "step"
-    text = f"Each {step} keeps {size(growth.bytes_per_step)} more than the last."
+    average = "" if growth.is_even else ", on average"
+    text = f"Each {step} keeps {size(growth.bytes_per_step)} more than the last{average}."
     if not running_out:
         return text
     if not running_out.limit:
         return f"{text} Memory ran out in step {running_out.step:,}."
     limit = size(running_out.limit.bytes)
-    room = f"the process's limit of about {limit}" if running_out.limit.is_imposed else f"the {limit} that it can have"
-    return f"{text} At that rate it will reach {room} in step {running_out.step:,}."
+    if running_out.limit.is_imposed:
+        return f"{text} The process is limited to less than {limit}, which it will reach by step {running_out.step:,}."
+    return f"{text} At that rate it will reach the {limit} that it can have in step {running_out.step:,}."
 
 
-def operators_text(heap: Heap, growth: Growth) -> str:
-    """Says which operators allocate what is kept, if the source tells only functions. Otherwise it is empty."""
-    if any(line.line for line in growth.lines):
-        return ""
-    by_operator = largest_first(
-        growth.parts, lambda part: label_of(heap.stacks, part.stack_id, MemoryGrouping.OPERATOR)
-    )
-    if not any(heap.stacks.site(part.stack_id).operator for part in growth.parts):
-        return ""
-    operators = _listed({name: total_bytes(parts) for name, parts in by_operator.items()})
-    return f"The growth comes from {operators}. This source tells no lines, but `cudaprof record` does."
+def kept_text(heap: Heap, growth: Growth) -> str:
+    """Says which lines allocate what is kept or, if the source tells no lines, which functions and operators."""
+    sentences = []
+    if any(line.is_users for line in growth.lines):
+        sentences.append(f"What is kept was allocated at {listed(growth.lines)}.")
+    first = growth.lines[0]
+    if caller := calling_line(heap, first.stack_id, growth.turns.span):
+        sentences.append(f"{first.name} is reached from {heap.stacks.place(caller.file, caller.line)}.")
+    has_operators = any(heap.stacks.site(part.stack_id).operator for part in growth.parts)
+    if has_operators and not any(line.line for line in growth.lines):
+        by_operator = largest_first(
+            growth.parts, lambda part: label_of(heap.stacks, part.stack_id, MemoryGrouping.OPERATOR)
+        )
+        operators = _listed({name: total_bytes(parts) for name, parts in by_operator.items()})
+        sentences.append(f"The growth comes from {operators}. This source tells no lines, but `cudaprof record` does.")
+    return " ".join(sentences)
 
 
 def request_text(error: OutOfMemory) -> str:

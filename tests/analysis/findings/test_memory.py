@@ -168,3 +168,13 @@ def test_cached_segments_that_are_empty_are_no_fragmentation():
     program.tensor(GIB, within=program.segment(GIB))
     program.segment(70 * GIB)
     assert found_in(program) == {}
+
+
+def test_a_request_that_dwarfs_all_else_is_blamed_itself_also_under_a_limit():
+    program = AllocatingProgram()
+    with program.at(4):
+        program.tensor(100 * MIB, within=program.segment(GIB))
+    found = found_in(run_out(program, 5 * GIB, free_bytes=70 * GIB))
+    assert list(found) == ["out_of_memory"]
+    assert "Raise the limit" in found["out_of_memory"].remedy
+    assert "The request is larger than all else" in found["out_of_memory"].remedy

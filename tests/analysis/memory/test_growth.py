@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from allocating import GIB, MIB, AllocatingProgram, generating, leaking, looping, training
@@ -8,6 +10,7 @@ from traces import records, trace_of, user_line
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.memory.tables import holdings_table
+from cudaprof.analysis.memory.wording import growth_text, kept_text
 from cudaprof.reports.memory import overview_text
 from cudaprof.system.progress import Progress
 
@@ -210,3 +213,60 @@ def test_a_source_without_lines_names_the_operators_that_leak():
 
     text = overview_text(overview_of(looping(step).trace()), has_times=True, width=None)
     assert "comes from aten::clone (1.00 MiB)" in " ".join(text.split())
+
+
+def test_a_leak_that_comes_now_and_then_is_said_to_be_an_average():
+    assert "on average" in growth_text(growth_of(keeping(lambda number: number % 5 == 0)), None)
+    assert "on average" not in growth_text(growth_of(leaking()), None)
+
+
+def test_a_temporary_that_gets_larger_in_each_step_is_no_leak():
+    last = []
+
+    def step(program, number):
+        program.free(*last)
+        with program.at(4):
+            last[:] = [program.tensor((number + 1) * MIB)]
+
+    assert growth_of(looping(step)).bytes_per_step == 0
+
+
+def test_batches_that_are_sorted_by_length_are_no_leak():
+    logits = []
+
+    def step(program, number):
+        with program.at(4):
+            program.free(program.tensor((number + 1) * 10 * MIB))
+            logits.append(program.tensor((number + 1) * MIB))
+        if number:
+            program.free(logits.pop(0))
+
+    assert growth_of(looping(step)).bytes_per_step == 0
+
+
+@pytest.mark.parametrize(("leaking_steps", "bytes_per_step"), [(100, 16 * MIB), (30, 0)])
+def test_a_leak_shows_in_a_pool_that_doubles_whenever_it_is_full(leaking_steps, bytes_per_step):
+    sizes = []
+
+    def step(program, number):
+        if sum(sizes) <= number * 16 * MIB and number < leaking_steps:
+            sizes.append(16 * MIB << len(sizes))
+            with program.at(5):
+                program.malloc(sizes[-1], "mapped", "XLA")
+
+    assert growth_of(looping(step, count=100)).bytes_per_step == bytes_per_step
+
+
+def test_a_leak_in_a_function_that_serves_many_names_the_line_of_the_loop():
+    def in_function(name, line):
+        return replace(user_line(line), name=name)
+
+    def step(program, _):
+        with program.at(in_function("main", 40), in_function("solve", 20), in_function("allocate", 3)):
+            program.free(program.malloc(MIB))
+        callers = (in_function("main", 40), in_function("solve", 21), in_function("grid", 9))
+        with program.at(*callers, in_function("allocate", 3)):
+            program.malloc(MIB)
+
+    overview = overview_of(looping(step).trace())
+    assert kept_text(overview.heap, overview.growth).endswith("train.py:3 is reached from train.py:21.")

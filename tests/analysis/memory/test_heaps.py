@@ -9,11 +9,12 @@ from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.heaps import heaps_of
 from cudaprof.analysis.memory.history import MOST_BANDS, OTHERS, history
 from cudaprof.analysis.memory.holdings import holdings_at
-from cudaprof.analysis.memory.overview import checked_moment, main_heap
+from cudaprof.analysis.memory.overview import checked_moment, main_heap, memory_overview
 from cudaprof.analysis.memory.tables import holdings_table, holdings_tree
 from cudaprof.analysis.memory.usage import Usage, usage_at
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.errors import CudaprofError
+from cudaprof.reports.memory import overview_text, telling_grouping
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, Span
 
@@ -153,3 +154,35 @@ def test_a_process_that_has_ended_holds_nothing_although_it_never_freed():
     late = filtered(trace, Filter(span=Span(first.now_ns + 1, second.now_ns + 1)), Progress())
     assert peak_of(late).bytes == GIB
     assert checked_moment(trace, main_heap(trace, Progress()), "100s", Progress()) == first.now_ns
+
+
+def test_a_free_that_waits_for_the_gpu_does_not_swell_the_rest_of_the_process():
+    program = AllocatingProgram()
+    segment = program.segment(4 * GIB)
+    program.tensor(MIB)
+    program.host(100_000)
+    program.read_driver(used=5 * GIB, own=5 * GIB)
+    program.host(100_000)
+    program.free_segment(segment)
+    program.host(100_000)
+    program.read_driver(used=6 * GIB, own=5 * GIB)
+    trace = program.trace()
+    assert usage_at(trace, main_heap(trace, Progress()), program.now_ns, Progress()).rest_of_process_bytes == GIB
+
+
+def test_what_a_loss_saves_counts_as_activations_even_without_a_backward_pass():
+    program = AllocatingProgram()
+    with program.at(1, operator("aten::cross_entropy_loss")):
+        program.tensor(GIB)
+    assert peak_of(program.trace()).by_category == {Category.ACTIVATIONS: GIB}
+
+
+def test_a_trace_without_lines_is_shown_by_operator_and_says_what_it_missed():
+    program = AllocatingProgram()
+    program.tensor(GIB)["start_ns"] = None
+    with program.at(operator("aten::mm")):
+        program.tensor(MIB)
+    trace = program.trace()
+    overview = memory_overview(trace, main_heap(trace, Progress()), None, Progress())
+    assert telling_grouping(overview.peak) is MemoryGrouping.OPERATOR
+    assert "1.00 GiB was allocated before the recording began" in overview_text(overview, True, None)
