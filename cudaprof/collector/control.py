@@ -35,6 +35,8 @@ class Status:
     elapsed_s: float
     kernels: int | None
     log: Path
+    # The folder of its spools, if our collector writes them on this machine.
+    spool: Path | None = None
 
     @property
     def extra_pass(self) -> Pass | None:

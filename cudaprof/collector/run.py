@@ -78,7 +78,8 @@ def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, num
         spool.write_journal(journal)
 
         started = _Started(process, process_family, program_family, command.pid_file)
-        status = Status(number, elapsed_s=0, kernels=None, log=log)
+        spools = spool.path if settings.collector is Collector.CUPTI else None
+        status = Status(number, elapsed_s=0, kernels=None, log=log, spool=spools)
         watch = _Watch(started, spool, relay, control, time_limit_s=settings.time_limit_s, status=status)
         return watch.until_end(journal)
 

@@ -17,6 +17,7 @@ FIRST_PAGE = "window"
 _ORDER = (
     FIRST_PAGE,
     "recording",
+    "live",
     "remote",
     "ranks",
     "findings",

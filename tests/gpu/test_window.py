@@ -30,7 +30,7 @@ def test_stop_loses_nothing(qtbot, open_window, program):
     ProjectFile.named("p").change(lambda project: project)
     window = open_window("p.cpj")
     start_recording(qtbot, window, program("endings"), "return 600000")
-    qtbot.waitUntil(lambda: "1,000 kernels" in window.live.title.text(), timeout=60_000)
+    qtbot.waitUntil(lambda: "1,000 kernels" in window.live.page.notice.title.text(), timeout=60_000)
     window.actions_by_id["stop"].trigger()
     settle(qtbot, window)
     assert (window.view.header.totals.text()[:13], window.view.entry.session.state) == ("1,000 kernels", "stopped")

@@ -99,9 +99,13 @@ class Steps:
     def span(self, step: int) -> Span:
         return Span(int(self.starts[step]), int(self.ends[step]))
 
+    @property
+    def origin(self) -> str:
+        """What showed the steps, as in "the optimiser's updates"."""
+        return _ORIGINS.get(self.marks.evidence, f'the range "{self.range}"')
+
     def __str__(self) -> str:
-        origin = _ORIGINS.get(self.marks.evidence, f'the range "{self.range}"')
-        text = f"{counted(len(self), 'step')} by {origin}{self.where}"
+        text = f"{counted(len(self), 'step')} by {self.origin}{self.where}"
         if self.warm_up.any():
             text += f"; {self.warm_up.sum():,} set apart as warm-up"
         return text

@@ -23,8 +23,8 @@ class Recorder(QObject):
 
     # This carries the command line.
     started = Signal(str)
-    # This carries a line on how far the recording has come.
-    progressed = Signal(str)
+    # This carries a line on how far the recording has come, and the `Status` that it words.
+    progressed = Signal(str, object)
     output_arrived = Signal(str)
     # This carries a remark for the user, such as that the connection was lost.
     noticed = Signal(str)
@@ -73,7 +73,7 @@ class Recorder(QObject):
         def on_status(progress: Progress, status: Status) -> None:
             text = _describe(status, settings, control.stop_requested)
             progress.report(text, _fraction_done(status, settings))
-            self.progressed.emit(text)
+            self.progressed.emit(text, status)
             # An extra pass runs the program once more, such as for counters. Its output is not shown.
             if not status.extra_pass and (output := log.read_new(status)):
                 self.output_arrived.emit(output)

@@ -17,7 +17,6 @@ from cudaprof.gui.look import design, theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.docks import Docks
 from cudaprof.gui.panes.output_pane import OutputPane
-from cudaprof.gui.panes.placeholder import Placeholder
 from cudaprof.gui.project.commands import ProjectCommands
 from cudaprof.gui.project.ordering import in_name_order
 from cudaprof.gui.recording.commands import NO_DRIVER, ProfileCommands
@@ -46,11 +45,11 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
 from cudaprof.gui.views.catalogue import VIEWS
+from cudaprof.gui.views.live.commands import LiveCommands
 from cudaprof.reports.manual import FIRST_PAGE
 from cudaprof.sessions.opening import Source
 
 _MESSAGE_MS = 6000
-_MOST_COMMAND_CHARACTERS = 400
 _FIRST_SIZE_PX = (1280, 720)
 _SESSIONS_WIDTH_PX = 170
 _OUTPUT_HEIGHT_PX = 160
@@ -99,6 +98,9 @@ class Window(QMainWindow):
         # `commands` opens and saves projects, and `profile` starts and stops recordings.
         self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
         self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
+        self.live = LiveCommands(
+            self, recorder=self.profile.recorder, views=self.views, projects=self.commands, preferences=self.preferences
+        )
         self.debug = DebugCommands(
             docks=self.docks,
             output=self.output,
@@ -155,6 +157,7 @@ class Window(QMainWindow):
         yield Action("quit", "&Quit", self.close, "Ctrl+Q")
         yield from edit_actions(front)
         yield from self.profile.actions()
+        yield from self.live.actions()
         yield from self._session_commands.actions()
         for view in VIEWS.values():
             yield turning_to(view, self.views, self.sources, recorder)
@@ -169,9 +172,7 @@ class Window(QMainWindow):
 
     def _lay_out(self) -> None:
         self.welcome = WelcomePage(self.actions_by_id, self.workspace, self.preferences)
-        # This page stands in the centre while a recording runs.
-        self.live = Placeholder(actions=[self.actions_by_id[key] for key in ("capture-next", "stop")])
-        for page in (self.welcome, self.live, self.views, self.sources.stack):
+        for page in (self.welcome, self.live.make_page(self.actions_by_id), self.views, self.sources.stack):
             self.pages.addWidget(page)
         centre = QWidget()
         self.setCentralWidget(centre)
@@ -211,6 +212,9 @@ class Window(QMainWindow):
         self.views.changed.connect(self.sources.follow_session)
         self.sources.changed.connect(self.refresh)
         self.debug.changed.connect(self.refresh)
+        self.live.changed.connect(self.refresh)
+        self.tree.clicked.connect(self.live.stop_watching)
+        self.tree.entry_changed.connect(self.live.stop_watching)
         self.commands.code_wanted.connect(self.sources.open)
         self.commands.opening.connect(self.sources.show_session)
         self.commands.watcher.mended.connect(self.banners.withdraw)
@@ -218,9 +222,7 @@ class Window(QMainWindow):
         self.commands.session_wanted.connect(self.tree.select)
         self.profile.driver_checked.connect(self._on_driver_checked)
         recorder.started.connect(self._on_recording_started)
-        recorder.progressed.connect(self.live.title.setText)
         recorder.output_arrived.connect(self.output.add_output)
-        recorder.noticed.connect(self.live.detail.setText)
         recorder.finished.connect(self._on_recording_ended)
         recorder.failed.connect(self._on_recording_ended)
 
@@ -234,17 +236,16 @@ class Window(QMainWindow):
         self.setWindowModified(self.workspace.modified or bool(self.sources.unsaved))
         if not self.view:
             self.welcome.refresh()
-        capture_button = self.live.button_of(self.actions_by_id["capture-next"])
-        capture_button.setVisible(self.profile.recorder.awaits_capture)
         self.tree.setEnabled(not self.profile.recorder.running)
         self.pages.setCurrentWidget(self._page_to_show())
+        self.live.refresh(is_shown=self.pages.currentWidget() is self.live.page)
         self.actions_by_id.refresh()
 
     def _page_to_show(self) -> QWidget:
         if self.sources.current:
             return self.sources.stack
-        if self.profile.recorder.running:
-            return self.live
+        if self.live.is_live:
+            return self.live.page
         if self.view:
             return self.views
         return self.welcome
@@ -255,8 +256,8 @@ class Window(QMainWindow):
             return "debugging"
         if self.sources.current:
             return "source"
-        if self.profile.recorder.running:
-            return "recording"
+        if self.live.is_live:
+            return "live"
         if not self.view:
             return FIRST_PAGE
         if self.focusWidget() in self.view.filter_bar.children():
@@ -297,10 +298,9 @@ class Window(QMainWindow):
             self.driver_notice.setToolTip(theme.tooltip(self.profile.why_no_device))
         self.refresh()
 
-    def _on_recording_started(self, command_line: str) -> None:
+    def _on_recording_started(self) -> None:
         self._stored_output.forget()
         self.banners.clear(Severity.ERROR)
-        self.live.say("Starting the program", command_line[:_MOST_COMMAND_CHARACTERS])
         self.output.show_output("", when_empty="The program has written nothing yet.")
         if not self.sources.current:
             self.docks.output.show()
@@ -382,6 +382,7 @@ class Window(QMainWindow):
         self.preferences.remember_layout("docks", self.saveState())
         self.commands.watcher.timer.stop()
         self.sources.shut_down()
+        self.live.shut_down()
         for dialog in self.findChildren(QDialog):
             dialog.reject()
         self.views.shut_down()

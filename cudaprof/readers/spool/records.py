@@ -314,5 +314,14 @@ def _neighbouring(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
         yield group
 
 
+def encoded_chunk(kind: RecordKind, content: bytes) -> bytes:
+    """Returns a chunk as a spool holds it. A spool has no empty chunks."""
+    return _CHUNK_HEAD.pack(kind, len(content)) + content if content else b""
+
+
+def encoded_text(text_id: int, text: str) -> bytes:
+    return _TEXT_HEAD.pack(text_id, len(text.encode())) + text.encode()
+
+
 def no_records(kind: RecordKind) -> Records:
     return np.empty(0, _LAYOUTS[kind])

@@ -104,9 +104,9 @@ def test_the_window_survives_its_helper_and_leaves_none(window, rest, tmp_path):
 def test_the_button_captures_the_next_frame_and_every_view_opens(qtbot, window, scene):
     window.workspace.set_settings(Settings(scene[0], (*scene[1:], "7")))
     window.actions_by_id["capture-next"].trigger()
-    qtbot.waitUntil(lambda: "presenting" in window.live.detail.text(), timeout=60_000)
-    assert window.live.buttons[0].text() == "Capture Next Frame"
-    window.live.buttons[0].click()
+    qtbot.waitUntil(lambda: "presenting" in window.live.page.notice.detail.text(), timeout=60_000)
+    assert window.live.page.notice.buttons[0].text() == "Capture Next Frame"
+    window.live.page.notice.buttons[0].click()
     settle(qtbot, window)
     assert window.view.header.totals.text().startswith("9 draws, 1 dispatch, 1 copy")
     for key in (*COMMON_VIEWS, "states"):

@@ -23,7 +23,8 @@ def test_start_records_live_and_ends_on_the_tables_which_reopen_after_a_move(
     window = open_window()
     start_recording(qtbot, window, scripted, "init launch:k:12 sync 'say:half way' await:go say:done")
     qtbot.waitUntil(
-        lambda: "half way" in window.output.toPlainText() and "12 kernels" in window.live.title.text(), timeout=60_000
+        lambda: "half way" in window.output.toPlainText() and "12 kernels" in window.live.page.notice.title.text(),
+        timeout=60_000,
     )
     assert [window.actions_by_id[key].isEnabled() for key in ("start", "stop", "open")] == [False, True, False]
 

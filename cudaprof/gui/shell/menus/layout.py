@@ -67,7 +67,9 @@ _EDIT_MENU = Menu(
     ["find", "next", "previous", "query"],
     ["filter", "filter-target", "filter-span", "steady", "undo", "redo", "clear"],
 )
-_PROFILE_MENU = Menu("&Profile", ["settings", "start", "stop"], ["devices"])
+_PROFILE_MENU = Menu(
+    "&Profile", ["settings", "start", "stop"], ["watch-folder", "open-watched", "stop-watching"], ["devices"]
+)
 _GO_TO_MENU = Menu(
     "&Go To",
     ["to-sessions", "to-tabs", "to-views", "to-view", "to-other-side", "next-source"],

@@ -1,0 +1,1 @@
+"""The page that stands in a session's place while it is recorded."""
