@@ -25,7 +25,8 @@ from cudaprof.trace.trace import Trace
 _SOUNDS_LIKE_A_STEP = re.compile(
     r"step(?!s)|iter(?!s|ations|ator)|batch(?!_?norm|es|ed)|frame(?!s|work)", re.IGNORECASE
 )
-_SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::", re.IGNORECASE)
+# NCCL and PyTorch put a range around each collective, whose kernel may take most of a step.
+_SOUNDS_LIKE_A_PART = re.compile(r"layer|block|micro|optimizer\.step|::|^nccl", re.IGNORECASE)
 _SOUNDS_LIKE_TRAINING = re.compile(r"train", re.IGNORECASE)
 _SOUNDS_LIKE_EVALUATION = re.compile(r"eval|valid|(?<![a-z])(val|test)(?![a-z])", re.IGNORECASE)
 # XLA puts a function's name, such as train_step, into its ranges for compiling it and for each of its operations.
