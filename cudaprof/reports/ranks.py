@@ -20,10 +20,10 @@ _CAUSES = {"compute": "computes", "copies": "copies", "idle": "leaves its GPU id
 
 def verdict(ranks: Ranks) -> str:
     """Says which rank the others wait for, and which did no GPU work."""
-    return one_line(_straggler_sentences(ranks) + _listing_sentence("No GPU work at all", ranks.workless))
+    return one_line(_straggler_sentences(ranks) + listing_sentence("No GPU work at all", ranks.workless))
 
 
-def _listing_sentence(title: str, members: Sequence[Member]) -> str:
+def listing_sentence(title: str, members: Sequence[object]) -> str:
     """Returns a sentence to append, with a space before it, or an empty text if there are no members."""
     if not members:
         return ""
@@ -38,17 +38,28 @@ def _straggler_sentences(ranks: Ranks) -> str:
         return NO_RANKS
     straggler = ranks.straggler
     if not straggler:
-        return f"No straggler stands out among the {len(ranks.members):,} ranks."
+        return f"No straggler stands out among the {len(ranks.members):,} ranks.{_teams_sentence(ranks)}"
     who = str(straggler.member)
     if straggler.member.host and straggler.member.rank is not None:
         who += f" on {straggler.member.host}"
     lag = f"{_CAUSES[straggler.cause]} for {duration(straggler.lag_ns)} longer than the others"
+    if len(ranks.teams) > 1:
+        lag += " that do the same work"
     if straggler.usual_ns:
         lag += f" ({show(100 * straggler.lag_ns / straggler.usual_ns, Unit.CHANGE)})"
     text = f"The straggler is {who}: it {lag}."
     if straggler.cause == "idle":
         text += " Look at its host's side in the timeline, such as loading data."
-    return text + _listing_sentence("Also slow", straggler.also)
+    return text + listing_sentence("Also slow", straggler.also)
+
+
+def _teams_sentence(ranks: Ranks) -> str:
+    """Returns a sentence to append, with a space before it, unless all ranks were compared with each other."""
+    if len(ranks.teams) < 2:
+        return ""
+    if all(len(team) == 1 for team in ranks.teams):
+        return " Their kernels differ, as those of a pipeline's stages do, so they are not compared."
+    return f" They do {len(ranks.teams):,} kinds of work, as in a pipeline, and only those of one kind are compared."
 
 
 def clocks(ranks: Ranks) -> str:
@@ -97,6 +108,7 @@ def ranks_json(ranks: Ranks) -> dict[str, Any]:
     return {
         "ranks": ranks.table.records(),
         "span_ns": ranks.span_ns,
+        "same_work": [[_member_json(member) for member in team] for team in ranks.teams],
         "straggler": _straggler_json(ranks),
         "clocks": ranks.clocks,
         "unaligned_clocks": ranks.unaligned,

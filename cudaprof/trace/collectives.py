@@ -1,6 +1,7 @@
 """The kinds of NCCL's operations, and how the names of functions and kernels tell them."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 
 
@@ -22,8 +23,14 @@ class CollectiveKind(StrEnum):
 
 # These involve two ranks, and not a whole communicator.
 POINT_TO_POINT = (CollectiveKind.SEND, CollectiveKind.RECEIVE, CollectiveKind.SEND_RECEIVE)
+# No rank can end one of these before all have begun it, and all end it at nearly the same moment.
+ENDING_TOGETHER = (CollectiveKind.ALL_REDUCE, CollectiveKind.ALL_GATHER, CollectiveKind.REDUCE_SCATTER)
+# NCCL runs these as sends and receives, and their ranks need not send equally much.
+MADE_OF_SENDS = (CollectiveKind.ALL_TO_ALL, CollectiveKind.GATHER, CollectiveKind.SCATTER)
 # The names of NCCL's kernels hold this, as do those of AMD's port.
 NCCL_KERNEL = "^(void )?[nr]ccl"
+# The name of the kernel that runs sends and receives holds this.
+SENDING_KERNEL = "SendRecv"
 
 _KIND_OF_WORD = {
     "allreduce": CollectiveKind.ALL_REDUCE,
@@ -47,3 +54,9 @@ def kind_named(name: str) -> CollectiveKind | None:
     """Returns the kind that a name of NCCL's or PyTorch's holds, such as ncclAllReduce or _allgather_base."""
     word = _LONGEST_WORD.search(name.lower().replace("_", ""))
     return _KIND_OF_WORD[word[0]] if word else None
+
+
+def sql_list(kinds: Iterable[CollectiveKind]) -> str:
+    """Returns the kinds as what follows IN."""
+    listed = ", ".join(f"'{kind}'" for kind in kinds)
+    return f"({listed})"

@@ -1,4 +1,4 @@
-"""Finds the *straggler*: the rank that the others wait for.
+"""Finds the *straggler*: the rank that the others wait for. It is sought within each team of ranks that work alike.
 
 The *usual* time is the median of the ranks that are not slow, and the straggler's *lag* is its time beyond that.
 Communication is *exposed* where no compute overlaps it, which is how a rank's waiting shows.
@@ -12,6 +12,7 @@ from statistics import median
 
 from cudaprof.analysis.events.labels import shown_names
 from cudaprof.analysis.ranks.members import Member
+from cudaprof.analysis.ranks.teams import Team
 from cudaprof.analysis.ranks.times import KernelSum, RankTimes
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.trace.trace import Trace
@@ -58,8 +59,28 @@ class Straggler:
     also: Sequence[Member] = ()
 
 
-def find_straggler(trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTimes], span_ns: int) -> Straggler | None:
-    """Returns the rank that lags the most, if any stands out. `span_ns` is how long the ranks worked."""
+def find_straggler(
+    trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTimes], teams: Sequence[Team], span_ns: int
+) -> Straggler | None:
+    """Returns the rank that lags its team the most, if any stands out. `span_ns` is how long the ranks worked."""
+    stragglers = []
+    for team in teams:
+        of_team = {member: ranks[member] for member in team}
+        if straggler := _straggler_among(trace, style, of_team, span_ns, has_other_teams=len(teams) > 1):
+            stragglers.append(straggler)
+    if not stragglers:
+        return None
+    worst = max(stragglers, key=lambda straggler: straggler.lag_ns)
+    also = list(worst.also)
+    for straggler in stragglers:
+        if straggler is not worst and straggler.cause == worst.cause:
+            also += [straggler.member, *straggler.also]
+    return replace(worst, also=also)
+
+
+def _straggler_among(
+    trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTimes], span_ns: int, has_other_teams: bool
+) -> Straggler | None:
     if not _is_one_job(ranks):
         return None
     compute_ns = {member: times.compute_ns for member, times in ranks.items()}
@@ -73,7 +94,7 @@ def find_straggler(trace: Trace, style: NameStyle, ranks: Mapping[Member, RankTi
     usual_kernel_ns = median(times.compute_ns + times.exposed_ns for times in ranks.values())
     for cause, times_ns in (("copies", copy_ns), ("idle", idle_ns)):
         candidate = _straggler_by(cause, times_ns, _LEAST_SHARE * usual_kernel_ns)
-        if candidate and _is_waited_for(candidate, ranks):
+        if candidate and _is_waited_for(candidate, ranks, has_other_teams):
             candidates.append(candidate)
     if not candidates:
         return None
@@ -123,10 +144,15 @@ def _usual_ranks(straggler: Straggler, ranks: Mapping[Member, RankTimes]) -> lis
     return [times for member, times in ranks.items() if member not in slow]
 
 
-def _is_waited_for(straggler: Straggler, ranks: Mapping[Member, RankTimes]) -> bool:
+def _is_waited_for(straggler: Straggler, ranks: Mapping[Member, RankTimes], has_other_teams: bool) -> bool:
     """Tells whether the others wait in their collectives. Unless they do, idling or copying holds nobody up."""
-    usual_exposed_ns = median(times.exposed_ns for times in _usual_ranks(straggler, ranks))
-    waited_ns = usual_exposed_ns - ranks[straggler.member].exposed_ns
+
+    def within_team_ns(times: RankTimes) -> int:
+        """In a pipeline, a send or a receive waits for another stage."""
+        return times.exposed_ns - times.exposed_sending_ns if has_other_teams else times.exposed_ns
+
+    usual_exposed_ns = median(map(within_team_ns, _usual_ranks(straggler, ranks)))
+    waited_ns = usual_exposed_ns - within_team_ns(ranks[straggler.member])
     return waited_ns > _LEAST_WAITED_SHARE * straggler.lag_ns
 
 

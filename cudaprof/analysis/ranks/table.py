@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from cudaprof.analysis.ranks.clocks import TiedClocks, tied_clocks
-from cudaprof.analysis.ranks.members import Member, find_members
+from cudaprof.analysis.ranks.measuring import measure_ranks
+from cudaprof.analysis.ranks.members import Member
 from cudaprof.analysis.ranks.stragglers import Straggler, find_straggler
-from cudaprof.analysis.ranks.times import RankTimes, StoredRank, rank_times, read_rank
+from cudaprof.analysis.ranks.teams import Team, find_teams
+from cudaprof.analysis.ranks.times import RankTimes
 from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import UNSORTED, Table
 from cudaprof.system.progress import Progress
-from cudaprof.system.workers import spread
 from cudaprof.trace.needs import Need, needs
-from cudaprof.trace.remembering import remembered
 from cudaprof.trace.trace import Trace
 
 COLUMNS = (c.RANK, c.HOST, c.PID, c.COMPUTE, c.COMMUNICATION, c.EXPOSED, c.RANK_COPIES, c.RANK_IDLE)
@@ -35,6 +35,8 @@ class Ranks:
     table: Table
     # From the first GPU work to the last. Where clocks are not tied, the longest span of any tied group.
     span_ns: int
+    # The working members, grouped by the work that they do. The straggler stands out within its team.
+    teams: Sequence[Team]
     straggler: Straggler | None
     # How many clocks the working members have between them.
     clocks: int
@@ -46,7 +48,7 @@ class Ranks:
 
 @needs(Need.TIMESTAMPS)
 def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
-    everyone = _measure(trace, progress)
+    everyone = measure_ranks(trace, progress)
     working = {member: times for member, times in everyone.items() if times}
     # Under a filter, a rank's work may only be hidden.
     workless = [] if trace.filter else _workless(everyone, working)
@@ -56,12 +58,15 @@ def find_ranks(trace: Trace, style: NameStyle, progress: Progress) -> Ranks:
     span_ns = max((_span_ns(group, working) for group in groups), default=0)
     clock_count = sum(len(group.skews) for group in groups)
     ties = [skew for group in groups if len(group.skews) > 1 for skew in group.skews.values()]
+    teams = [tuple(member for member in team if member in working) for team in find_teams(trace, progress)]
+    teams = [team for team in teams if team]
     return Ranks(
         members=list(listed),
         workless=workless,
         table=_table(listed, span_ns),
         span_ns=span_ns,
-        straggler=find_straggler(trace, style, working, span_ns),
+        teams=teams,
+        straggler=find_straggler(trace, style, working, teams, span_ns),
         clocks=max(clock_count, 1),
         unaligned=sum(len(group.skews) for group in groups[1:]),
         clock_error_ns=max((abs(skew.ahead_ns) + skew.error_ns for skew in ties), default=None),
@@ -102,39 +107,3 @@ def _span_ns(group: TiedClocks, working: Mapping[Member, RankTimes]) -> int:
     processes = set(group.processes)
     ranks = [times for member, times in working.items() if member.processes[0] in processes]
     return max(rank.last_ns for rank in ranks) - min(rank.first_ns for rank in ranks)
-
-
-@remembered
-def _measure(trace: Trace, progress: Progress) -> dict[Member, RankTimes | None]:
-    """Returns the times of each member, or None for one without timed work."""
-    members = find_members(trace, progress)
-    if trace.filter:
-        rows = trace.query("SELECT name_id, name FROM names").to_pylist()
-        names = {row["name_id"]: row["name"] for row in rows}
-        times = [rank_times(_filtered_work(trace, member, progress), names) for member in members]
-    else:
-        # Without a filter, workers can read the ranks' files side by side.
-        ranks = _stored_ranks(trace, members)
-        size_bytes = sum(rank.size_bytes for rank in ranks)
-        times = spread(read_rank, ranks, size_bytes, "Summing up the ranks", progress)
-    return dict(zip(members, times, strict=True))
-
-
-def _stored_ranks(trace: Trace, members: Sequence[Member]) -> list[StoredRank]:
-    folder = trace.folder.absolute()
-    stored = trace.stored_processes
-    with_offsets = {}
-    for row in trace.query("SELECT process, process_id, offset_ns FROM processes").to_pylist():
-        if row["process_id"] in stored:
-            with_offsets[row["process"]] = (stored[row["process_id"]], row["offset_ns"])
-    return [StoredRank(folder, [with_offsets[process] for process in member.processes]) for member in members]
-
-
-def _filtered_work(trace: Trace, member: Member, progress: Progress) -> pa.Table:
-    """Returns the member's work that the filter keeps, cut to the filter's span."""
-    times = "start_ns, end_ns"
-    span = trace.filter.span
-    if span:
-        times = f"greatest(start_ns, {span.start_ns}) AS start_ns, least(end_ns, {span.end_ns}) AS end_ns"
-    sql = f"SELECT {times}, name_id FROM work WHERE end_ns IS NOT NULL AND process IN {list(member.processes)}"
-    return trace.query(sql, progress)

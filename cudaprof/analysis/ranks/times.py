@@ -13,6 +13,7 @@ from cudaprof.analysis.events.families import COLLECTIVE, families
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Times
+from cudaprof.trace.collectives import SENDING_KERNEL
 from cudaprof.trace.manifest import StoredProcess
 from cudaprof.trace.schema import KERNELS, NAMES, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
@@ -35,6 +36,8 @@ class RankTimes:
     communication_ns: int = 0
     # The communication that no compute overlapped.
     exposed_ns: int = 0
+    # The part of that in which only sends and receives ran.
+    exposed_sending_ns: int = 0
     # The copies and memsets that no kernel overlapped.
     copy_ns: int = 0
     # The kernels that are not collectives, by `name_id`.
@@ -70,7 +73,7 @@ def read_rank(rank: StoredRank, progress: Progress) -> RankTimes | None:
         for process, offset_ns in rank.processes:
             progress.check()
             if NAMES.name in process.tables:
-                names |= _read_names(process.path(rank.folder, NAMES.name))
+                names |= read_names(process.path(rank.folder, NAMES.name))
             for table in WORK_TABLES:
                 if table in process.tables:
                     work.append(_read_spans(process.path(rank.folder, table), offset_ns))
@@ -79,7 +82,7 @@ def read_rank(rank: StoredRank, progress: Progress) -> RankTimes | None:
     return rank_times(pa.concat_tables(work), names)
 
 
-def _read_names(path: Path) -> dict[int, str]:
+def read_names(path: Path) -> dict[int, str]:
     with read_parquet(path) as file:
         rows = file.read(["name_id", "name"], use_threads=False)
     return dict(zip(rows["name_id"].to_pylist(), rows["name"].to_pylist(), strict=True))
@@ -109,13 +112,18 @@ def rank_times(work: pa.Table, names: Mapping[int, str]) -> RankTimes | None:
     is_compute = is_kernel & ~is_collective
 
     compute_ns = _covered_ns(starts[is_compute], ends[is_compute])
-    kernel_ns = _covered_ns(starts[is_kernel], ends[is_kernel])
+    sending_ids = [name_id for name_id, name in names.items() if SENDING_KERNEL in (name or "")]
+    kernel_ns = other_kernel_ns = _covered_ns(starts[is_kernel], ends[is_kernel])
+    if sending_ids:
+        is_other_kernel = is_kernel & ~(is_collective & np.isin(name_ids, sending_ids))
+        other_kernel_ns = _covered_ns(starts[is_other_kernel], ends[is_other_kernel])
     return RankTimes(
         first_ns=int(starts[0]),
         last_ns=int(ends.max()),
         compute_ns=compute_ns,
         communication_ns=_covered_ns(starts[is_collective], ends[is_collective]),
         exposed_ns=kernel_ns - compute_ns,
+        exposed_sending_ns=kernel_ns - other_kernel_ns,
         copy_ns=_covered_ns(starts, ends) - kernel_ns,
         kernels=_sum_by_name(name_ids[is_compute], (ends - starts)[is_compute]),
     )
