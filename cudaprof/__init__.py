@@ -6,6 +6,7 @@ from cudaprof.errors import CudaprofError
 
 if TYPE_CHECKING:
     from cudaprof.api import (
+        Communication,
         Comparison,
         Kernel,
         Memory,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Communication",
     "Comparison",
     "CudaprofError",
     "Kernel",

@@ -43,13 +43,22 @@ def launches(*pairs):
     return {"kernels": [kernel for kernel, _ in pairs], "api_calls": [call for _, call in pairs]}
 
 
-def process(*, origin_ns=0, devices=(HOPPER,), recording_ns_per_call=None, folder=Path("trace"), **tables):
+def process(
+    *,
+    origin_ns=0,
+    devices=(HOPPER,),
+    recording_ns_per_call=None,
+    folder=Path("trace"),
+    host="host",
+    rank=None,
+    **tables,
+):
     """Each table is a list of `event`s. A copy's name is its direction. A `stack` is a list of frames."""
     defaults = {"device": 0, "stream": 7, "thread": 1, "style": "push/pop"}
-    written = Process("host", next(_numbers), 0, origin_ns, recording_ns_per_call=recording_ns_per_call)
+    written = Process(host, next(_numbers), 0, origin_ns, rank=rank, recording_ns_per_call=recording_ns_per_call)
     with ProcessWriter(folder, written, devices) as writer:
         names = {"api_calls": writer.api_name, "kernels": writer.kernel_name, "ranges": writer.range_name}
-        names["operator_calls"] = writer.range_name
+        names |= {"operator_calls": writer.range_name, "collectives": writer.kernel_name}
         for table in sorted(tables):
             rows = [defaults | {"direction": row.get("name")} | row for row in tables[table]]
             rows = [row | {"stack_id": writer.stacks.add(row["stack"])} if "stack" in row else row for row in rows]

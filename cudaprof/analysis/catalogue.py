@@ -7,6 +7,7 @@ from typing import Any
 from cudaprof.analysis.calls.table import calls_table
 from cudaprof.analysis.code.flame import flame_tree
 from cudaprof.analysis.code.tables import function_table, line_table, module_table, operator_table, shape_table
+from cudaprof.analysis.communication.table import NO_COLLECTIVES, collectives_table
 from cudaprof.analysis.frames.draws import NO_DRAWS, draws_table, states_table
 from cudaprof.analysis.gaps.table import NO_GAPS, gaps_table
 from cudaprof.analysis.memory.sources import ONLY_MEMORY, has_only_memory
@@ -111,6 +112,7 @@ CODE_TABLES = (
     TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
 )
 GAPS = TableKind("gaps", "Gaps", gaps_table, NO_GAPS, lists_spans=True)
+COLLECTIVES = TableKind("collectives", "Collectives", collectives_table, NO_COLLECTIVES)
 STALLS = TableKind("stalls", "Stalls", stalls_table, NO_STALLS)
 FRAME_TABLES = (
     TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),
@@ -128,7 +130,7 @@ def by_key(*kinds: TableKind) -> dict[str, TableKind]:
     return kinds_by_key
 
 
-TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, GAPS, STALLS, *FRAME_TABLES)
+TABLE_KINDS = by_key(*TABLES, *CODE_TABLES, GAPS, COLLECTIVES, STALLS, *FRAME_TABLES)
 
 
 def table_kind(key: str) -> TableKind:

@@ -1,5 +1,6 @@
 """The public Python API. `cudaprof` exports these names; docs/python.md describes them."""
 
+from cudaprof.api.communication import Communication
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
 from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
@@ -7,6 +8,7 @@ from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import record, rerun
 
 __all__ = [
+    "Communication",
     "Comparison",
     "Kernel",
     "Memory",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 
+from cudaprof.api.communication import Communication
 from cudaprof.api.comparing import Comparison, compare, compare_commands, trend
 from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
@@ -10,6 +11,7 @@ from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import rerun
 
 __all__ = [
+    "Communication",
     "Comparison",
     "Kernel",
     "Memory",

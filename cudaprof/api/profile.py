@@ -21,6 +21,7 @@ from cudaprof.analysis.memory.overview import main_heap, memory_overview
 from cudaprof.analysis.query.sql import first_rows
 from cudaprof.analysis.stalls.table import weighed_stalls
 from cudaprof.analysis.steps.phases import find_phases
+from cudaprof.api.communication import Communication
 from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.errors import choice
@@ -205,6 +206,10 @@ class Profile:
         """Returns the longest gaps in the GPU's work. `start_up` adds those of set-up, compilation and warm-up."""
         style = choice(NameStyle, names, "name style")
         return longest_gaps(self._opened.trace, style, Progress(), with_start_up=start_up).table.arrow()
+
+    def communication(self) -> Communication:
+        """Returns NCCL's collectives with their size, bandwidth and waiting, and the rank that is late."""
+        return Communication(self._opened.trace)
 
     def stalls(self, *, start_up: bool = False, names: str = "full") -> pa.Table:
         """Returns what each source line of the sampled kernels waits for. `start_up` adds set-up and autotuning."""

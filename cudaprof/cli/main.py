@@ -14,6 +14,7 @@ from cudaprof.cli import (
     annotate,
     check,
     code,
+    communication,
     compare,
     copy,
     debug,
@@ -73,6 +74,7 @@ app.command()(with_filter(kernel.kernel))
 app.command(cls=plot.PlotCommand)(with_filter(plot.plot))
 for command_on_idle_time in (steps.steps, findings.findings, gaps.gaps, report.report, ranks.ranks):
     app.command()(with_filter(command_on_idle_time, COARSE))
+app.command()(with_filter(communication.communication))
 app.command()(with_filter(memory.memory, COARSE))
 for command in (
     trend.trend,

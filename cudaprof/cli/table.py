@@ -18,7 +18,7 @@ ROWS_FOR_READING = 1000
 # Importing `analysis.catalogue` would slow every command's start, so this repeats its keys. A test compares the two.
 TABLES_HELP = (
     "summary, kernels, memcopies, api, ranges or calls; with stacks, also lines, functions, modules, operators, shapes"
-    " or flame; with timestamps, also gaps; when sampled, also stalls; of a frame, also draws or states."
+    " or flame; with timestamps, also gaps or collectives; when sampled, also stalls; of a frame, also draws or states."
 )
 
 

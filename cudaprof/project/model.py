@@ -133,6 +133,11 @@ class Session:
         return any(outcome.manifest.tool == FRAME_TOOL for outcome in self.outcomes)
 
     @property
+    def has_collectives(self) -> bool:
+        """Whether it knows more of NCCL's operations than their kernels."""
+        return self._has_table("collectives")
+
+    @property
     def offers(self) -> frozenset[Need]:
         """What the session's traces offer to views, as far as that is known before a trace is opened.
 

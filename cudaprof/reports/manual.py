@@ -20,6 +20,7 @@ _ORDER = (
     "live",
     "remote",
     "ranks",
+    "communication",
     "findings",
     "steps",
     "code",

@@ -440,6 +440,48 @@ EXPOSED = Column("exposed_communication_ns", "Exposed", Unit.DURATION, "The comm
 RANK_COPIES = Column("copy_ns", "Copies", Unit.DURATION, "The time in which a copy or a memset ran, and no kernel.")
 RANK_IDLE = Column("idle_ns", "Idle", Unit.DURATION, "The rest of the time from any rank's first GPU work to the last.")
 
+# NCCL's collectives, sends and receives.
+
+COLLECTIVE_KIND = Column(
+    "kind", "Kind", Unit.TEXT, "Such as all-reduce or send. It is mixed if one kernel ran operations of several kinds."
+)
+MESSAGE_BYTES = Column(
+    "bytes", "Size", Unit.BYTES, "The message of one call. Where each rank has a part of its own, that of one part."
+)
+OPERATIONS = Column("operations", "Grouped", Unit.COUNT, "How many operations NCCL ran in the one kernel.")
+COMMUNICATOR_RANKS = Column(
+    "members", "Ranks", Unit.TEXT, "The recorded ranks of its communicator. #2 marks a second one of the same ranks."
+)
+COMMUNICATOR = Column("communicator", "Communicator", Unit.ID, "The communicator's id, as in SQL.")
+COMMUNICATOR_SIZE = Column("communicator_size", "Communicator size", Unit.COUNT, "How many ranks the communicator has.")
+COLLECTIVE_CALLS = Column("calls", "Calls", Unit.COUNT, "How often it ran, summed over the ranks.", total=Total.SUM)
+CALLER = Column("caller", "On", Unit.TEXT, "The rank that made the call.")
+WAITING = Column(
+    "waiting_ns",
+    "Waiting",
+    Unit.DURATION,
+    "The part of the time before the last rank had begun it.",
+    has_bar=True,
+    total=Total.SUM,
+)
+WAITED_FOR = Column("waited_for", "Waited for", Unit.TEXT, "The rank that came last, in most of the waiting.")
+TRANSFER = Column(
+    "transfer_ns", "Transfer", Unit.DURATION, "From when the last rank began it until it ended. Of several, the median."
+)
+ALGORITHM_BANDWIDTH = Column(
+    "algorithm_bytes_per_s",
+    "Algorithm",
+    Unit.BANDWIDTH,
+    "The whole buffer over the transfer's time: nccl-tests' algbw.",
+)
+BUS_BANDWIDTH = Column(
+    "bus_bytes_per_s",
+    "Bus",
+    Unit.BANDWIDTH,
+    "What each rank's link carried, to hold against its peak: nccl-tests' busbw.",
+)
+COLLECTIVE_SITE = Column("site", "Where", Unit.TEXT, "Your line that called it, or that captured it into a graph.")
+
 # Stalls.
 
 STALLED_KERNEL = Column("kernel", "Kernel", Unit.NAME, "The kernel that the line was compiled into.")

@@ -51,7 +51,7 @@ def test_work_that_was_launched_before_the_recording_is_in_no_step():
     ("name", "expected"),
     [
         ("idle-while-queued.json", [("queued_idle", 69)]),
-        ("ranks-nccl", [("communication", 39)]),
+        ("ranks-nccl", [("late_rank", 20), ("communication", 20)]),
         ("ranks-deepep", [("communication", 39)]),
         ("small-grid-overlapped.json", []),
         ("dropped-kernels.json", []),

@@ -60,7 +60,8 @@ def test_a_killed_dask_worker_changes_no_result(tmp_path):
         wait_for(lambda: len(list(tmp_path.glob("p.data/**/attempts/*"))) >= 2)
         victim.send_signal(signal.SIGKILL)
         assert (importing.poll(), importing.wait()) == (None, 0)
-        assert cudaprof_json("ranks", "p.cpj", "--scheduler", address) == cudaprof_json("ranks", folder)
+        for command in ("ranks", "communication"):
+            assert cudaprof_json(command, "p.cpj", "--scheduler", address) == cudaprof_json(command, folder)
     assert api.open("p.cpj").sql(EVERYTHING) == api.open(folder).sql(EVERYTHING)
     assert list(tmp_path.glob("p.data/**/attempts")) == []
 

@@ -33,8 +33,8 @@ def accuse(
 
     If no line holds a fair part, there is none, and the sentences name the largest. Without stacks there is neither.
     """
-    if suggestion.kernel_line:
-        return suggestion.kernel_line, ""
+    if suggestion.culprit or suggestion.accusation:
+        return suggestion.culprit, suggestion.accusation
     if Need.STACKS not in trace.offers:
         return None, ""
     if suggestion.blame and account:

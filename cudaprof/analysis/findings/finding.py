@@ -79,7 +79,8 @@ class Culprit:
 class Suggestion:
     """What a rule has found in one loop. `saving_ns` is what its remedy should save in a step.
 
-    Its line is `kernel_line`, or is found from `blame` or, without one, from the launches of its `kernel`.
+    Its line is found from `blame` or, without one, from the launches of its `kernel`. A rule that knows better gives
+    the `culprit` itself, or the `accusation`, which is the sentence about it.
     """
 
     code: str
@@ -91,7 +92,8 @@ class Suggestion:
     blame: Blame | None = None
     kernel: str | None = None
     is_upper_bound: bool = False
-    kernel_line: Culprit | None = None
+    culprit: Culprit | None = None
+    accusation: str = ""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.steps.start_up import start_up_of
 from cudaprof.trace.arrays import Mask, Times

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.budget import Account, Cause
 from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.recording_cost import recording_cost
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.analysis.code.stacks import Stacks
-from cudaprof.analysis.findings.intervals import Intervals
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times

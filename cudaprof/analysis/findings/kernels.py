@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events.families import is_users, named_like
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import Blame, Suggestion
 from cudaprof.analysis.findings.host import TINY_KERNEL_NS
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.replay import Replay
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.results.units import counted, duration

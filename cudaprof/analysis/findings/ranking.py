@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.accusations import accuse
 from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
+from cudaprof.analysis.findings.communication import from_communication
 from cudaprof.analysis.findings.counters import from_counters, kernel_times
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Finding, Suggestion
 from cudaprof.analysis.findings.memory import with_memory_findings
@@ -84,6 +85,7 @@ def _findings(trace: Trace, judged: list[Account], progress: Progress) -> list[F
     for number, account in enumerate(judged, 1):
         replay = replay_of(account)
         suggestions = [suggestion for rule in _RULES for suggestion in rule(account, replay)]
+        suggestions += from_communication(account, replay, progress)
         loop = number if len(judged) > 1 else None
         weigher = _Weigher(trace, account, progress, whole_ns=whole_ns / account.repeats, loop=loop)
         timing_findings += weigher.weigh(suggestions, least_percent=_LEAST_PERCENT_OF_ONE_LINE)

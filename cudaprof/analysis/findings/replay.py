@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.budget import Account
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.trace.arrays import Mask
 
 Floats = NDArray[np.float64]

@@ -8,8 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events.families import COLLECTIVE, is_in
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.events.waiting import WAITING_CALLS
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.results.shortening import in_sentence

@@ -42,7 +42,7 @@ def from_stalls(trace: Trace, account: Account | None, progress: Progress) -> It
                 span=call_nearest_median(trace, kernel.name, kernel.mean_ns or 0, progress),
                 kernel=kernel.name,
                 is_upper_bound=True,
-                kernel_line=_culprit(found.line),
+                culprit=_culprit(found.line),
             )
 
 

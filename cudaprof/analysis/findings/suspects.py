@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.code.stacks import Stacks, stacks_of
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.finding import Amounts, Blame, Blamed
 from cudaprof.analysis.findings.gaps import Gaps
 from cudaprof.analysis.findings.host_samples import NO_STACK, sampled_stacks
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Times

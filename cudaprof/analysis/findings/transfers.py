@@ -1,4 +1,4 @@
-"""The findings about copies and communication.
+"""The findings about copies.
 
 Each rule gets a loop's `Account` of time by cause, and a `Replay` that predicts what a change would save.
 """
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cudaprof.analysis.findings.budget import Account, Cause
+from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import Blame, Blamed, Suggestion
 from cudaprof.analysis.findings.gaps import TINY_COPY_BYTES
 from cudaprof.analysis.findings.host import MANY, are_many, launched_singly
@@ -165,27 +165,4 @@ def device_copies(account: Account, replay: Replay) -> Iterator[Suggestion]:
     yield Suggestion("device_copies", "Copies within the device", saving_ns, evidence, remedy, example, blame)
 
 
-def exposed_communication(account: Account, replay: Replay) -> Iterator[Suggestion]:
-    sample = account.sample
-    exposed_ns = account.budget[Cause.COMMUNICATION]
-    if not exposed_ns:
-        return
-    communicates = sample.is_communication
-    label = sample.label_with_most(np.where(communicates, sample.own_ns, 0))
-    evidence = (
-        f"Kernels communicate for {duration(exposed_ns)} {sample.each_step} with no computation beside them, mostly"
-        f" {sample.short_name(label)}. That includes any time spent waiting for another rank."
-    )
-    remedy = (
-        "See in the ranks view whether one rank is late. If none is, communicate on another stream while the next "
-        "part is computed, or send fewer bytes."
-    )
-    computing_ns = _exposed_ns(sample, sample.is_kernel & ~communicates, communicates)
-    example = sample.example(sample.work[communicates])
-    # Even with no computation to hide behind, a smaller data type can halve the communication.
-    saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
-    blame = Blame.on_work(communicates, sample.own_ns)
-    yield Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example, blame)
-
-
-RULES = (tiny_copies, pageable_copies, no_overlap, migrations, device_copies, exposed_communication)
+RULES = (tiny_copies, pageable_copies, no_overlap, migrations, device_copies)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cudaprof.analysis.code.stacks import stacks_of
+from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.findings.budget import Cause, idle_by_cause
 from cudaprof.analysis.findings.culprits import FAIR_SHARE, Suspect, blamed_lines
 from cudaprof.analysis.findings.finding import Blame, Blamed, Culprit
 from cudaprof.analysis.findings.gaps import Gaps, explain_gaps, long_host_time_ns
-from cudaprof.analysis.findings.intervals import Intervals
 from cudaprof.analysis.findings.sample import Sample
 from cudaprof.analysis.findings.suspects import Inquiry
 from cudaprof.analysis.gaps.search import Gap

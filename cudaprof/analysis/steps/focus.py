@@ -142,11 +142,18 @@ def find_focus(trace: Trace, progress: Progress) -> Focus | None:
     if not most_ns:
         return None
     chosen = next(row for row in candidates if 2 * (row["total_ns_sum"] or 0) >= most_ns)
+    return focus_on(trace, chosen["process"], chosen["device"], progress)
 
+
+def focus_on(trace: Trace, process: int, device: int | None, progress: Progress) -> Focus | None:
+    """Follows this process and device, or returns None if they have no work."""
+    work = load_work(trace, progress)
     unknown_device = -1
-    device = unknown_device if chosen["device"] is None else chosen["device"]
-    shapes = np.asarray(work.shapes["device"].fill_null(unknown_device)) == device
-    shapes &= np.asarray(work.shapes["process"]) == chosen["process"]
+    devices = np.asarray(work.shapes["device"].fill_null(unknown_device))
+    shapes = devices == (unknown_device if device is None else device)
+    shapes &= np.asarray(work.shapes["process"]) == process
+    if not shapes.any():
+        return None
     keys = work.events.keys
     if shapes.all():
         members = every(len(keys))
@@ -156,9 +163,9 @@ def find_focus(trace: Trace, progress: Progress) -> Focus | None:
     families = families_of_labels(trace)
     return Focus(
         work=work,
-        process=chosen["process"],
-        pid=chosen["pid"],
-        device=chosen["device"],
+        process=process,
+        pid=work.shapes["pid"][int(shapes.argmax())].as_py(),
+        device=device,
         shapes=shapes,
         members=members,
         launches=launch_times(work),

@@ -7,7 +7,7 @@ and a group's tab opens on the first of its views that the session has.
 import pkgutil
 from typing import Any
 
-from cudaprof.analysis.catalogue import GAPS, table_kind
+from cudaprof.analysis.catalogue import COLLECTIVES, GAPS, table_kind
 from cudaprof.analysis.compare.criteria import Grouping
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.panes.pane import Pane
@@ -18,6 +18,7 @@ from cudaprof.gui.session.declaration import PaneContext, View, ViewGroup
 from cudaprof.gui.tables.pane import AnalysisPane
 from cudaprof.gui.views.calls.kinds import DURATIONS, HEIGHT_PLOT, HISTOGRAM, WIDTH_PLOT
 from cudaprof.gui.views.code.kinds import FLAME_GRAPH
+from cudaprof.gui.views.communication.kinds import BANDWIDTH_PLOT
 from cudaprof.gui.views.compare.changes import CHANGES, ChangesPane
 from cudaprof.gui.views.compare.kinds import ALIGNED, COMPARISON, TREND
 from cudaprof.gui.views.compare.peak_changes import PeakChangesKind, PeakChangesPane
@@ -115,6 +116,12 @@ def _kernel_pane(context: PaneContext) -> Pane:
     from cudaprof.gui.views.kernel.pane import KernelPane
 
     return KernelPane(context.tasks, context.preferences)
+
+
+def _collectives_pane(context: PaneContext) -> Pane:
+    from cudaprof.gui.views.communication.pane import CollectivesPane
+
+    return CollectivesPane(context.tasks, context.preferences)
 
 
 def _frame_pane(context: PaneContext) -> Pane:
@@ -215,6 +222,20 @@ VIEWS = _by_key(
     table_view("api", ViewGroup.HOST, shortcut="Ctrl+6"),
     table_view("ranges", ViewGroup.HOST, shortcut="Ctrl+7", tab_title="{ranges_lane}"),
     plot_view(RANKS_PLOT, group=ViewGroup.RANKS, wants_tab=lambda session: session.rank_count > 1),
+    View(
+        COLLECTIVES.key,
+        COLLECTIVES.title,
+        _collectives_pane,
+        manual_page="communication",
+        group=ViewGroup.RANKS,
+        wants_tab=lambda session: session.rank_count > 1 or session.has_collectives,
+    ),
+    plot_view(
+        BANDWIDTH_PLOT,
+        manual_page="communication",
+        group=ViewGroup.RANKS,
+        wants_tab=lambda session: session.has_collectives,
+    ),
     plot_view(
         COMPARISON,
         key=destinations.COMPARISON,

@@ -8,7 +8,13 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from cudaprof.gui.plots.chart.ticks import MULTIPLES_IN_A_DECADE, logarithmic_label, round_step, tick_label
+from cudaprof.gui.plots.chart.ticks import (
+    MULTIPLES_IN_A_DECADE,
+    logarithmic_label,
+    powers_of_two,
+    round_step,
+    tick_label,
+)
 from cudaprof.gui.plots.look import Look
 from cudaprof.results.units import Unit
 
@@ -105,7 +111,7 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         return list(super().tickValues(start, end, length_px))
 
     def _logarithmic_ticks(self, start: float, end: float, length_px: float) -> list[float]:
-        """Returns the powers of ten, and 2 and 5 times each if there is room, all as logarithms."""
+        """Returns the powers of ten, and 2 and 5 times each if there is room, all as logarithms. Bytes go by twos."""
         decade_px = length_px / (end - start)
         lines = _LOGARITHMIC_Y_LINES if self.orientation == "left" else _LOGARITHMIC_X_LINES
         doubles_fit = decade_px * math.log10(2) >= lines * self._look.line_height
@@ -113,6 +119,8 @@ class UnitAxis(pg.AxisItem):  # type: ignore[misc]
         ticks = []
         for power in range(math.floor(start), math.ceil(end) + 1):
             ticks += [power + math.log10(multiple) for multiple in multiples]
+        if self.unit is Unit.BYTES:
+            ticks = powers_of_two(start, end, least_step=lines * self._look.line_height / decade_px)
         ticks = [tick for tick in ticks if start <= tick <= end]
         if len(ticks) >= 2:
             return ticks

@@ -12,6 +12,8 @@ MULTIPLES_IN_A_DECADE = (1, 2, 5)
 # The sizes of the units of times and bytes, largest first.
 _TIME_UNITS = {"s": 10**9, "ms": 10**6, "µs": 10**3, "ns": 1}
 _BYTE_UNITS = {"TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1}
+# Each of these divides ten, so that 1 KiB, 1 MiB and 1 GiB are always ticks.
+_DOUBLINGS_APART = (1, 2, 5, 10)
 _RATE_SYMBOLS = {Unit.BANDWIDTH: "B/s", Unit.FLOPS: "FLOP/s"}
 # The smallest distance between ticks, for units that have fractions. In other units, ticks are at least 1 apart.
 _FINEST_STEPS = {Unit.PERCENT: 1e-4, Unit.NUMBER: 1e-9}
@@ -45,9 +47,20 @@ def tick_label(value: float, step: float, largest: float, unit: Unit) -> str:
 
 def logarithmic_label(value: float, unit: Unit) -> str:
     """Returns the text of a tick on a logarithmic axis, in the unit that suits this tick, without trailing zeros."""
+    if unit is Unit.BYTES:
+        size, symbol = _largest_unit_within(value * (1 + _ROUNDING_ERROR), _BYTE_UNITS)
+        return f"{value / size:.4g} {symbol}"
     rounded = Decimal(f"{value:.6g}").normalize()
     last_digit = 10.0 ** int(rounded.as_tuple().exponent)
     return tick_label(float(rounded), last_digit, float(rounded), unit)
+
+
+def powers_of_two(start: float, end: float, least_step: float) -> list[float]:
+    """Returns ticks for bytes from `start` to `end` and at least `least_step` apart. All are decimal logarithms."""
+    doubling = math.log10(2)
+    stride = next((stride for stride in _DOUBLINGS_APART if stride * doubling >= least_step), _DOUBLINGS_APART[-1])
+    first = max(math.floor(start / doubling / stride), 0) * stride
+    return [power * doubling for power in range(first, math.ceil(end / doubling) + 1, stride)]
 
 
 def _scale(step: float, largest: float, unit: Unit) -> tuple[float, str]:

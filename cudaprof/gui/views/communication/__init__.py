@@ -1,0 +1,1 @@
+"""The table of NCCL's collectives, and the plot of their bandwidth."""
