@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lxml import etree
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 from support import settle, show
@@ -43,3 +43,13 @@ def details_of(pane, title):
     """The texts of the rows that the timeline's details panel shows under a title."""
     (rows,) = [rows for rows in pane.details.lists if rows.section.title == title]
     return [tuple(cell.text for cell in entry.cells) for entry in rows.entries]
+
+
+def click_link(qtbot, window, name):
+    """Clicks a link at the left of a page, or at the right of one of its columns. Returns the pane that it leads to."""
+    view = window.view.pane.view
+    points = (QPointF(x, y) for y in range(0, view.height(), 5) for x in (40, 0.38 * view.width(), view.width() - 40))
+    point = next(point for point in points if (hit := view.hit(point)) and hit.link and hit.name == name)
+    view.click(point, Qt.MouseButton.LeftButton)
+    settle(qtbot, window)
+    return window.view.pane

@@ -93,7 +93,9 @@ class Surface(Look):
         self.painter.fillRect(QRectF(x, y, width, height), colour)
 
     def swatch(self, x: float, centre_y: float, colour: int) -> None:
-        self.fill(x, round(centre_y - _SWATCH_PX / 2), _SWATCH_PX, _SWATCH_PX, QColor(colour))
+        """Paints a small square. It is opaque unless the colour has an alpha."""
+        shown = QColor.fromRgba(colour) if colour >> _ALPHA_SHIFT else QColor(colour)
+        self.fill(x, round(centre_y - _SWATCH_PX / 2), _SWATCH_PX, _SWATCH_PX, shown)
 
     def key(self, rect: QRectF, text: str, colour: int) -> None:
         """Paints a swatch of the colour, and after it the text that says what the colour means."""
@@ -155,12 +157,12 @@ class Surface(Look):
         if low.any():
             covered &= levels >= low
         # What is not covered becomes 0, which is transparent.
-        pixels = covered * _premultiplied(colours)
+        pixels = covered * premultiplied(colours)
         image = QImage(pixels.data, len(colours), len(levels), QImage.Format.Format_ARGB32_Premultiplied)
         self.painter.drawImage(rect.adjusted(0, rect.height() - len(levels) / self.pixel_ratio, 0, 0), image)
 
 
-def _premultiplied(colours: Argb) -> Argb:
+def premultiplied(colours: Argb) -> Argb:
     """Returns the colours with each channel multiplied by the alpha, which is the form that Qt paints from."""
     image = QImage(colours.data, len(colours), 1, QImage.Format.Format_ARGB32)
     image = image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)

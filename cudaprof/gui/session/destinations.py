@@ -16,6 +16,7 @@ DRAWS = "draws"
 COMPARISON = "comparison"
 MEMORY = "memory-plot"
 LIVE_MEMORY = "live-memory"
+OUT_OF_MEMORY = "out-of-memory-plot"
 
 
 def first_view(views: Mapping[str, View], session: Session, left_on: str) -> str:

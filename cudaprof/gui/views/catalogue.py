@@ -215,6 +215,7 @@ VIEWS = _by_key(
     plot_view(MEMORY_FLAMES, tab_title="Flame Graph", **_under_memory("plot_panes:MemoryFlamePane")),
     plot_view(
         OUT_OF_MEMORY,
+        key=destinations.OUT_OF_MEMORY,
         wants_tab=lambda session: session.has_allocation_failures,
         **_under_memory("plot_panes:OutOfMemoryPane"),
     ),

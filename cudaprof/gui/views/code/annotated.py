@@ -1,6 +1,6 @@
 """A source file with the costs of its lines. It is worked out off the UI thread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from cudaprof.gui.editor.inks import Ink
 from cudaprof.gui.views.code.inking import Pieces, inked
 from cudaprof.results import columns as c
 from cudaprof.results.table import Record, Table
-from cudaprof.results.units import one_line
+from cudaprof.results.units import duration, one_line
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
@@ -32,6 +32,33 @@ class SourceLine:
         return "".join(text for text, _ in self.pieces)
 
 
+@dataclass(frozen=True)
+class Measure:
+    """What a margin shows. `whole` includes all that a line calls, and `own` does not. `note` stands beside those."""
+
+    whole: c.Column
+    own: c.Column
+    note: Callable[[Record], str]
+    hint: str
+
+
+def margin_note(costs: Record) -> str:
+    """Returns a note on what a line spent besides kernels. A wait covers the copy that it waits for."""
+    if costs[c.WAIT_TIME.key]:
+        return f"waits {duration(costs[c.WAIT_TIME.key])}"
+    if costs[c.TRANSFER_TIME.key]:
+        return f"copies {duration(costs[c.TRANSFER_TIME.key])}"
+    return ""
+
+
+KERNEL_TIME = Measure(
+    whole=c.INCLUSIVE_TIME,
+    own=c.KERNEL_TIME,
+    note=margin_note,
+    hint="The margin has each line's kernel time, with all that it calls.",
+)
+
+
 @dataclass(frozen=True, eq=False)
 class AnnotatedFile:
     """A file's lines, and the table `margin` with the costs of each line that some stack passes through."""
@@ -41,6 +68,7 @@ class AnnotatedFile:
     margin: Table
     # Why only some lines are shown, or "" if the whole file is.
     why_partial: str
+    measure: Measure = KERNEL_TIME
 
     @cached_property
     def margin_rows(self) -> Mapping[int | None, int]:
@@ -48,9 +76,9 @@ class AnnotatedFile:
         return {line: row for row, line in enumerate(self.margin.data[c.LINE.key].to_pylist())}
 
     @cached_property
-    def largest_ns(self) -> float:
-        """The kernel time at which a line's bar is full."""
-        return self.margin.largest(c.INCLUSIVE_TIME) or 1
+    def largest(self) -> float:
+        """The amount at which a line's bar is full."""
+        return self.margin.largest(self.measure.whole) or 1
 
     def costs_of(self, line: SourceLine) -> Record | None:
         if line.number not in self.margin_rows:
@@ -62,6 +90,10 @@ class AnnotatedFile:
         if number is None:
             return None
         return next((index for index, line in enumerate(self.lines) if line.number == number), None)
+
+
+def remembered_file(trace: Trace, path: str, progress: Progress) -> AnnotatedFile:
+    return trace.results.recall((annotate, path), lambda: annotate(trace, path, progress))
 
 
 def annotate(trace: Trace, path: str, progress: Progress) -> AnnotatedFile:

@@ -3,6 +3,7 @@
 The pane's `target` is what its chosen row or flame stands for.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt
@@ -13,7 +14,7 @@ from cudaprof.gui.editor.code_panes import titled
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.state.preferences import Preferences
-from cudaprof.gui.views.code.annotated import AnnotatedFile, annotate
+from cudaprof.gui.views.code.annotated import AnnotatedFile, remembered_file
 from cudaprof.gui.views.code.kinds import FLAME_GRAPH, LIBRARIES
 from cudaprof.gui.views.code.shown_stack import ShownStack
 from cudaprof.gui.views.code.source_view import SourceView
@@ -26,7 +27,6 @@ from cudaprof.trace.trace import Trace
 
 NOTHING_CHOSEN = "Choose something above to see its source."
 NO_LINE = "No line of yours is known for this. `cudaprof record` finds lines in Python, and in C++ built with -g."
-_MARGIN_HINT = "The margin has each line's kernel time, with all that it calls."
 # Qt scales the sizes of a splitter's parts, so these are only proportions.
 _SOURCE_AND_STACK = (720, 280)
 _CONTENT_AND_PANEL = (600, 400)
@@ -39,6 +39,8 @@ class SourcePanel(QSplitter):
         super().__init__(childrenCollapsible=False)
         self._pane = pane
         self._preferences = preferences
+        # What gives a file its margin, off the UI thread. A pane that shows other things than time replaces it.
+        self.annotate: Callable[[Trace, str, Progress], AnnotatedFile] = remembered_file
         # The pane's target when the panel was last filled. `follow` does nothing until that changes.
         self._followed: Target | None = None
         self._shown: ShownStack | None = None
@@ -156,19 +158,15 @@ class SourcePanel(QSplitter):
         if file is None or not subject:
             self._show_no_line(NO_LINE)
             return
-        work = partial(_remembered_file, subject.trace, file)
+        work = partial(self.annotate, subject.trace, file)
         self._pane.tasks.start(self, "Reading the source", work, partial(self._show_line, line), slot="source")
 
     def _show_line(self, line: int | None, file: AnnotatedFile) -> None:
         assert self._shown
         self.place.setText(one_line(self._shown.stacks.place(file.path, line) or ""))
         self.place.setToolTip(theme.tooltip(file.path))
-        self.note.setText(file.why_partial or _MARGIN_HINT)
+        self.note.setText(file.why_partial or file.measure.hint)
         self.source.show_file(file, line)
-
-
-def _remembered_file(trace: Trace, file: str, progress: Progress) -> AnnotatedFile:
-    return trace.results.recall((annotate, file), lambda: annotate(trace, file, progress))
 
 
 def _title_bar(*parts: QWidget) -> QWidget:

@@ -1,4 +1,4 @@
-"""Shows a source file, with the time of each line in its margin."""
+"""Shows a source file, with the time or the memory of each line in its margin."""
 
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QHelpEvent, QKeyEvent, QPainter
@@ -11,13 +11,12 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.view import tooltip
 from cudaprof.gui.views.code.annotated import AnnotatedFile, SourceLine
-from cudaprof.results import columns as c
 from cudaprof.results.facts import row_facts
 from cudaprof.results.table import Record
-from cudaprof.results.units import duration
+from cudaprof.results.units import show
 
 # The margin's three columns are as wide as these texts.
-_WIDEST_TIME = " 000.0 ms "
+_WIDEST_AMOUNT = " 000.0 ms "
 _WIDEST_NOTE = " copies 00.0 ms"
 _WIDEST_NUMBER = " 00000 "
 _NO_LINES = "This session knows the file, but none of its lines. `cudaprof record` keeps those."
@@ -28,9 +27,9 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class SourceView(ListingView):
-    """A line's margin has its kernel time, the time that it waited or copied, and its number.
+    """A line's margin has an amount such as its kernel time, a note such as the time that it waited, and its number.
 
-    The kernel time includes the functions that the line calls. The darker part of the bar behind it is the line's own.
+    The amount includes the functions that the line calls. The darker part of the bar behind it is the line's own.
     """
 
     def __init__(self) -> None:
@@ -39,7 +38,7 @@ class SourceView(ListingView):
 
     @property
     def margin_px(self) -> int:
-        return self.fontMetrics().horizontalAdvance(_WIDEST_TIME + _WIDEST_NOTE + _WIDEST_NUMBER)
+        return self.fontMetrics().horizontalAdvance(_WIDEST_AMOUNT + _WIDEST_NOTE + _WIDEST_NUMBER)
 
     @property
     def marked_line(self) -> SourceLine | None:
@@ -87,18 +86,19 @@ class SourceView(ListingView):
         costs = self.file.costs_of(line)
         if not costs:
             return
-        painter.drawText(margin.adjusted(0, 0, -width_of(_WIDEST_NUMBER), 0), _RIGHT, margin_note(costs))
-        if costs[c.INCLUSIVE_TIME.key]:
-            self._paint_time(painter, costs, QRect(0, margin.y(), width_of(_WIDEST_TIME), margin.height()))
+        painter.drawText(margin.adjusted(0, 0, -width_of(_WIDEST_NUMBER), 0), _RIGHT, self.file.measure.note(costs))
+        if costs[self.file.measure.whole.key]:
+            self._paint_amount(painter, costs, QRect(0, margin.y(), width_of(_WIDEST_AMOUNT), margin.height()))
 
-    def _paint_time(self, painter: QPainter, costs: Record, cell: QRect) -> None:
+    def _paint_amount(self, painter: QPainter, costs: Record, cell: QRect) -> None:
         assert self.file
-        for column, alpha in ((c.INCLUSIVE_TIME, _CALLED_ALPHA), (c.KERNEL_TIME, _OWN_ALPHA)):
+        measure = self.file.measure
+        for column, alpha in ((measure.whole, _CALLED_ALPHA), (measure.own, _OWN_ALPHA)):
             bar = cell.adjusted(0, 1, 0, -1)
-            bar.setWidth(round(cell.width() * costs[column.key] / self.file.largest_ns))
+            bar.setWidth(round(cell.width() * costs[column.key] / self.file.largest))
             painter.fillRect(bar, theme.with_alpha(theme.ACCENT, alpha))
         painter.setPen(self.palette().text().color())
-        painter.drawText(cell, _RIGHT, f"{duration(costs[c.INCLUSIVE_TIME.key])} ")
+        painter.drawText(cell, _RIGHT, f"{show(costs[measure.whole.key], measure.whole.unit)} ")
 
     def event(self, event: QEvent) -> bool:
         return claim_copy_key(event) or super().event(event)
@@ -123,12 +123,3 @@ class SourceView(ListingView):
         if margin_row is None:
             return ""
         return tooltip(Hit(self.file.path, row_facts(self.file.margin, margin_row)))
-
-
-def margin_note(costs: Record) -> str:
-    """Returns a note on what a line spent besides kernels. A wait covers the copy that it waits for."""
-    if costs[c.WAIT_TIME.key]:
-        return f"waits {duration(costs[c.WAIT_TIME.key])}"
-    if costs[c.TRANSFER_TIME.key]:
-        return f"copies {duration(costs[c.TRANSFER_TIME.key])}"
-    return ""

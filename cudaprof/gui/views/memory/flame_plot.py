@@ -7,13 +7,18 @@ import numpy as np
 from cudaprof.analysis.memory.tables import holdings_tree
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.views.code.flame_plot import FlameGraph
+from cudaprof.gui.views.code.flame_plot import BACKWARD, FlameGraph
 from cudaprof.gui.views.code.kinds import LIBRARIES
 from cudaprof.gui.views.memory.focus import MemoryFocus
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit
 from cudaprof.system.progress import Progress
+
+_SIZE_FROM_PX = 120
+# These flames have no stripes, of which the usual legend speaks.
+_BACKWARD = "Backward pass"
 
 
 class MemoryFlames(FlameGraph):
@@ -32,6 +37,14 @@ class MemoryFlames(FlameGraph):
         pool = ", as a pool," if self.focus.heap.pools else ""
         title = f"Memory of {self.focus.heap.title}{pool} at {self.focus.when}"
         super().__init__(subject, title, tree, np.asarray(tree.data[c.LIVE_BYTES.key]))
+        self.legend = [(_BACKWARD if colour == BACKWARD else name, colour) for name, colour in self.legend]
+
+    def fitted_label(self, flame: int, look: Look, width_px: float) -> str:
+        """Begins the label of a wide flame with its size."""
+        if width_px < _SIZE_FROM_PX:
+            return super().fitted_label(flame, look, width_px)
+        amount = f"{self.measure(self.flames.widths[flame])}   "
+        return amount + super().fitted_label(flame, look, width_px - look.width_of(amount))
 
     def describe(self, flame: int) -> Hit:
         return replace(super().describe(flame), target=self.focus.code_target(self.tree, flame))

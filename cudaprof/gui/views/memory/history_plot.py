@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor
 
 from cudaprof.analysis.calls.peaks import EMPTY
+from cudaprof.analysis.memory.categories import categories_of
 from cudaprof.analysis.memory.failures import Failure, failures_of
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.history import History, history
@@ -37,6 +38,8 @@ _MOMENTS_IN_VIEW = 6000
 _DETAIL_VIEWS = 3
 _MOST_MAGNIFIED = 2
 _HEADROOM = 1.12
+# Other processes could dwarf the heap, so unless a request failed, the axis ends at this multiple of what it holds.
+_MOST_OF_HELD = 2.5
 _FAILURE_REACH_PX = 3
 _LABEL_PADDING_PX = 10
 # Show in Timeline marks this share of the view's width, from the moment on.
@@ -69,16 +72,28 @@ class HistoryPlot(Plot):
         self.focus = MemoryFocus.of_plot(trace, options, progress)
         heap = self.focus.heap
         self._by = MemoryGrouping(options[GROUPING.key])
+        notes = []
+        if self._by is MemoryGrouping.CATEGORY and categories_of(trace, heap, heap.allocated[:1], progress) is None:
+            self._by = MemoryGrouping.LINE
+            notes.append("no categories are known")
         self.failures = failures_of(trace, heap, progress)
         self._failure_times_ns = np.array([failure.time_ns for failure in self.failures], np.int64)
         whole = history(trace, heap, self._by, progress, most_moments=_MOMENTS_IN_VIEW)
         self._layers_of = partial(layers_of, with_outside=options[OUTSIDE.key], colour_of=band_colours(whole, self._by))
         self._whole = self._detail = _Stack(whole, self._layers_of(whole))
-        self._top_bytes = _HEADROOM * max(self._whole.bytes.sum(axis=0).max(), 1)
+        highest_bytes = max(self._whole.bytes.sum(axis=0).max(), 1)
+        most_bytes = _MOST_OF_HELD * heap.held.curve.at(whole.times_ns).max()
+        self.top_bytes = _HEADROOM * highest_bytes
+        if not self.failures and 0 < most_bytes < highest_bytes:
+            self.top_bytes = most_bytes
+            notes.append(f"cut off at the top: up to {size(highest_bytes)} is in use")
 
         counted = f"The pool of {' and '.join(heap.pools)}" if heap.pools else "Memory"
         domain = Domain.of_time((whole.span.start_ns, whole.span.end_ns), is_clock=self.focus.has_times)
-        super().__init__(subject, f"{counted}, {heap.title}, by {self._by}", domain)
+        title = f"{counted}, {heap.title}, by {self._by}"
+        if notes:
+            title += f" ({'; '.join(notes)})"
+        super().__init__(subject, title, domain)
         bands = sorted(self.layers[: len(whole.bands)], key=lambda layer: -layer.bytes.max())
         others = self.layers[len(whole.bands) :]
         self.legend = [(layer.name, layer.colour) for layer in (*bands, *others) if layer.bytes.any()]
@@ -90,7 +105,7 @@ class HistoryPlot(Plot):
 
     def populate(self) -> None:
         self.chart.add_x_axis(Unit.DURATION)
-        self.chart.add_y_axis(Unit.BYTES, (0, self._top_bytes))
+        self.chart.add_y_axis(Unit.BYTES, (0, self.top_bytes))
         self.chart.paint_area_with(self._paint)
 
     def layout(self, width_px: float) -> Layout:
@@ -133,10 +148,28 @@ class HistoryPlot(Plot):
         area = self.chart.area
         stack = self._shown
         moments = stack.fullest_moments(self.chart.edges(surface.columns(area)))
-        shares = np.where(moments == EMPTY, 0, stack.bytes[:, moments]) / self._top_bytes
+        shares = np.where(moments == EMPTY, 0, stack.bytes[:, moments]) / self.top_bytes
         paint_stack(surface, area, stack.layers, shares)
+        self._paint_capacity(surface)
+        # The peak is often just before a failure, whose line must not be hidden.
+        moment_x = round(self.chart.x_of(self.focus.holdings.time_ns))
+        is_in_view = area.x() <= moment_x <= area.right()
+        if is_in_view:
+            surface.fill(moment_x, area.y(), 1, area.height(), surface.ink)
         self._paint_failures(surface)
-        self._paint_moment(surface)
+        if is_in_view:
+            self._paint_flag(surface, moment_x)
+
+    def _paint_capacity(self, surface: Surface) -> None:
+        total_bytes = self.focus.usage.total_bytes
+        if not total_bytes or total_bytes > self.top_bytes:
+            return
+        area = self.chart.area
+        y = round(area.bottom() - area.height() * total_bytes / self.top_bytes)
+        surface.fill(area.x(), y, area.width(), 1, surface.muted)
+        label_y = max(y - surface.line_height, area.y())
+        label = QRectF(area.x() + _LABEL_PADDING_PX, label_y, area.width(), surface.line_height)
+        surface.text(label, f"The GPU has {size(total_bytes)}", colour=surface.muted)
 
     def _paint_failures(self, surface: Surface) -> None:
         """Paints a line for the last failure in each pixel."""
@@ -146,12 +179,8 @@ class HistoryPlot(Plot):
             _, colour = _name_and_colour(self.failures[counts[column + 1] - 1])
             surface.fill(area.x() + column - 1, area.y(), 3, area.height(), QColor(colour))
 
-    def _paint_moment(self, surface: Surface) -> None:
+    def _paint_flag(self, surface: Surface, x: int) -> None:
         area = self.chart.area
-        x = round(self.chart.x_of(self.focus.holdings.time_ns))
-        if not area.x() <= x <= area.right():
-            return
-        surface.fill(x, area.y(), 1, area.height(), surface.ink)
         text = size(self.focus.holdings.bytes)
         if self.focus.is_peak:
             text = f"Peak {text}"

@@ -1,11 +1,13 @@
 """The bars that pages show of one moment: what the allocated memory is for, and which lines hold it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import QRectF
 
+from cudaprof.analysis.findings.finding import Culprit
 from cudaprof.analysis.memory.holdings import HeldByLine, Holdings
-from cudaprof.analysis.timeline.lanes import EventKind
+from cudaprof.analysis.timeline.moments import moment_target
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.look import colours
 from cudaprof.gui.look.short_names import ShortNames
@@ -30,26 +32,35 @@ def category_parts(holdings: Holdings) -> list[Part]:
     ]
 
 
-def line_hit(line: HeldByLine) -> Hit:
-    """Returns a link to the line's source, if it is one of the user's."""
+def line_target(moment: Target, line: HeldByLine | Culprit, name: str) -> Target:
+    """Returns the target of a line among what is live at a moment."""
+    traits = {**moment.traits, "name": name}
+    return replace(moment, traits=traits, stack_ids=frozenset({line.stack_id}), file=line.file, line=line.line)
+
+
+def line_hit(line: HeldByLine, moment: Target) -> Hit:
+    """Returns a link to the line's row and source at this moment, if it is one of the user's."""
     if not line.is_users:
         return Hit(line.name)
-    stack_ids = frozenset({line.stack_id})
-    target = Target(EventKind.CODE, {"name": line.name}, stack_ids=stack_ids, file=line.file, line=line.line)
-    return Hit(line.name, [("Source", line.text)] if line.text else [], target, link=True)
+    facts = [("Source", line.text)] if line.text else []
+    return Hit(line.name, facts, line_target(moment, line, line.name), link=True)
 
 
-def paint_holders(surface: Surface, first_line: QRectF, lines: Sequence[HeldByLine], whole: int, spots: Spots) -> float:
-    """Paints a bar for each line, with its share of the `whole` bytes, and returns their height."""
-    return paint_bars(surface, first_line, [_bar(line, whole) for line in lines], ShortNames([]), None, spots)
+def paint_holders(
+    surface: Surface, first_line: QRectF, lines: Sequence[HeldByLine], held: Holdings, spots: Spots
+) -> float:
+    """Paints a bar for each line, with its share of all that is `held`, and returns their height."""
+    moment = moment_target(held.heap.key, held.time_ns)
+    bars = [_bar(line, held.bytes, line_hit(line, moment)) for line in lines]
+    return paint_bars(surface, first_line, bars, ShortNames([]), None, spots)
 
 
-def _bar(line: HeldByLine, whole_bytes: int) -> Bar:
+def _bar(line: HeldByLine, whole_bytes: int, hit: Hit) -> Bar:
     figures = [size(line.bytes), show(100 * line.bytes / max(whole_bytes, 1), Unit.PERCENT)]
     if line.text:
         figures.append(cut(one_line(" ".join(line.text.split())), _MOST_SOURCE_CHARACTERS))
     text = "   ".join(figures)
-    return Bar(name=line.name, value=line.bytes, text=text, colour=colours.OWN_CODE, hit=lambda: line_hit(line))
+    return Bar(name=line.name, value=line.bytes, text=text, colour=colours.OWN_CODE, hit=lambda: hit)
 
 
 def paint_link(surface: Surface, line: QRectF, text: str, hit: Hit, spots: Spots) -> float:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from cudaprof.analysis.code.rows import CodeTable
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.growth import growth_of
 from cudaprof.analysis.memory.tables import NO_CATEGORIES, holdings_table
+from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import NothingToPlot
@@ -14,10 +16,13 @@ from cudaprof.gui.session import destinations
 from cudaprof.gui.session.declaration import PaneContext
 from cudaprof.gui.tables.model import Content
 from cudaprof.gui.tables.pane import TablePane
+from cudaprof.gui.views.code.annotated import remembered_file
 from cudaprof.gui.views.code.source_panel import SourcePanel
 from cudaprof.gui.views.memory.controls import MemoryControls
 from cudaprof.gui.views.memory.focus import MemoryFocus
 from cudaprof.gui.views.memory.kinds import MEMORY_PLOT
+from cudaprof.gui.views.memory.margin import MemoryMargins
+from cudaprof.results import columns as c
 from cudaprof.results.table import Table
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
@@ -73,8 +78,8 @@ class LivePane(TablePane):
             holdings = focus.holdings
             if by is MemoryGrouping.CATEGORY and holdings.parts and not holdings.by_category:
                 return _Built(focus, NO_CATEGORIES)
-            growth = growth_of(subject.trace, focus.heap, None, progress) if by is MemoryGrouping.LINE else None
-            return _Built(focus, arrange(holdings_table(holdings, by, growth)))
+            growth = growth_of(subject.trace, focus.heap, None, progress)
+            return _Built(focus, arrange(_without_idle_columns(holdings_table(holdings, by, growth), by)))
 
         return build
 
@@ -86,6 +91,8 @@ class LivePane(TablePane):
         self.release()
         self._focus = built.focus
         self.controls.show_focus(built.focus)
+        if built.focus:
+            self.panel.annotate = MemoryMargins(built.focus.holdings).annotate
         if isinstance(built.content, str):
             self.say(built.content)
         else:
@@ -104,14 +111,38 @@ class LivePane(TablePane):
     def release(self) -> None:
         super().release()
         self._focus = None
+        self.panel.annotate = remembered_file
         self.panel.forget()
 
     def show_target(self, target: Target) -> None:
-        if target.has_code:
-            super().show_target(target)
-        else:
+        """Picks the target's moment, and then shows its line, if it has one."""
+        if target.kind is EventKind.MEMORY:
             self.controls.pick(target)
+        if target.has_code:
+            self.when_ready(partial(self._show_line, target))
+
+    def _show_line(self, target: Target) -> None:
+        """Shows the line's source even if it holds nothing, as a line whose request failed may."""
+        self.view.clearSelection()
+        super().show_target(target)
+        self.panel.point_at(target)
+
+    def row_of(self, target: Target) -> int | None:
+        """Returns the row of the target's name or, in another grouping, the one that has its stack."""
+        row = super().row_of(target)
+        if row is not None or not isinstance(self.table, CodeTable):
+            return row
+        return next((row for row, stack_ids in enumerate(self.table.stack_ids) if stack_ids & target.stack_ids), None)
 
     def _on_options_changed(self, kind_key: str) -> None:
         if kind_key == MEMORY_PLOT.key:
             self.reload()
+
+
+def _without_idle_columns(table: CodeTable, by: MemoryGrouping) -> CodeTable:
+    """Leaves out growth and categories where they are not known, or would only repeat the rows' names."""
+    idle = [column for column in (c.GROWTH, c.CATEGORY) if table.data[column.key].null_count == len(table)]
+    if by is MemoryGrouping.CATEGORY:
+        idle.append(c.CATEGORY)
+    kept = table.only(tuple(column for column in table.columns if column not in idle))
+    return CodeTable(kept.columns, kept.data, table.order, table.stack_ids)

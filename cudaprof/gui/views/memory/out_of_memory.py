@@ -34,11 +34,12 @@ class OutOfMemoryPage(Page):
         error = self.error
         if not error:
             return surface.paragraph(first_line, NO_ERROR, surface.muted)
+        moment = moment_target(self.focus.heap.key, error.holdings.time_ns)
         line = QRectF(first_line)
         line.translate(0, surface.paragraph(line, one_line(request_text(error))))
         if error.asker.is_users:
             quoted = one_line(f"{error.asker.name}  {error.asker.text or ''}")
-            line.translate(0, paint_link(surface, line, quoted, line_hit(error.asker), spots))
+            line.translate(0, paint_link(surface, line, quoted, line_hit(error.asker, moment), spots))
         line.translate(0, surface.paragraph(line, f"{state_text(error)} {self.focus.heap.pool_note}") + _GAP_PX)
         surface.text(line, "The likeliest remedy", bold=True)
         line.translate(0, surface.line_height)
@@ -49,7 +50,6 @@ class OutOfMemoryPage(Page):
         if self._holders:
             surface.text(line, "What held the memory", bold=True)
             line.translate(0, surface.line_height)
-            line.translate(0, paint_holders(surface, line, self._holders, error.holdings.bytes, spots))
-            target = moment_target(self.focus.heap.key, error.holdings.time_ns)
-            line.translate(0, paint_link(surface, line, LINK, Hit(LINK, target=target, link=True), spots))
+            line.translate(0, paint_holders(surface, line, self._holders, error.holdings, spots))
+            line.translate(0, paint_link(surface, line, LINK, Hit(LINK, target=moment, link=True), spots))
         return line.y() - first_line.y()

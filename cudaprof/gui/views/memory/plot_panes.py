@@ -14,6 +14,7 @@ from cudaprof.gui.views.code.flame_pane import FlamePane
 from cudaprof.gui.views.memory.controls import MemoryControls
 from cudaprof.gui.views.memory.focus import MemoryFocus
 from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, MOMENT, OUT_OF_MEMORY
+from cudaprof.gui.views.memory.margin import MemoryMargins
 
 if TYPE_CHECKING:
     # That module imports pyqtgraph, which is loaded in steps when the plot is first built.
@@ -90,6 +91,11 @@ class MemoryFlamePane(_MemoryPane, FlamePane):
         FlamePane.__init__(self, context.tasks, context.preferences, MEMORY_FLAMES)
         self._add_controls(context)
         self.controls.groupings.hide()
+
+    def display(self, built: Figure | str) -> None:
+        if focus := getattr(built, "focus", None):
+            self.source_panel.annotate = MemoryMargins(focus.holdings).annotate
+        super().display(built)
 
     def say_empty(self, why: str) -> None:
         self.say(why)

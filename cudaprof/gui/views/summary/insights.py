@@ -18,6 +18,8 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Hit, stretch_target
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import Surface
+from cudaprof.gui.views.memory.finding_links import memory_link, moment_of
+from cudaprof.gui.views.memory.holder_bars import line_target
 from cudaprof.gui.views.summary.steady_state import SteadyStateBar
 from cudaprof.gui.views.summary.step_chart import StepChart
 from cudaprof.reports.steps import quoted_line, stake
@@ -127,17 +129,19 @@ class Insights:
         return whole.height()
 
     def _link(self, finding: Finding) -> Hit | None:
-        """Returns a link to the finding's kernel, or else to its span on the timeline. It may have neither."""
+        """Returns a link to the finding's kernel or memory, or else to its span on the timeline, if it has any."""
         if finding.kernel:
             name = self.shown_names[finding.kernel]
             return Hit(SOURCE_LINK, target=Target(EventKind.WORK, {"name": name}), link=True)
+        if link := memory_link(finding):
+            return link
         if finding.span:
             return Hit(LINK, target=stretch_target(finding.title, finding.span), link=True)
         return None
 
 
 def _paint_code_link(surface: Surface, line: QRectF, finding: Finding, spots: Spots) -> float:
-    """Paints the finding's line as a link to the Code view, if it has one. Returns the height that it took."""
+    """Paints the finding's line as a link to its time or its memory, if it has one. Returns the height taken."""
     culprit = finding.culprit
     if not culprit:
         return 0
@@ -147,5 +151,7 @@ def _paint_code_link(surface: Surface, line: QRectF, finding: Finding, spots: Sp
     surface.text(rect, text, colour=surface.palette.link().color())
     stack_ids = frozenset({culprit.stack_id})
     target = Target(EventKind.CODE, {"name": culprit.place}, stack_ids=stack_ids, file=culprit.file, line=culprit.line)
+    if moment := moment_of(finding):
+        target = line_target(moment, culprit, culprit.place)
     spots.add(rect, Hit(text, target=target, link=True))
     return line.height()

@@ -2,18 +2,8 @@
 
 from pathlib import Path
 
-from plotting import painted_texts
-from PySide6.QtCore import QPointF, Qt
+from plotting import click_link, painted_texts
 from support import act, column_texts, settle, show
-
-
-def click_link(qtbot, window, name):
-    view = window.view.pane.view
-    points = (QPointF(x, y) for y in range(0, view.height(), 5) for x in (40, view.width() - 40))
-    point = next(point for point in points if (hit := view.hit(point)) and hit.link and hit.name == name)
-    view.click(point, Qt.MouseButton.LeftButton)
-    settle(qtbot, window)
-    return window.view.pane
 
 
 def test_a_top_line_of_the_overview_leads_to_its_row(qtbot, window):

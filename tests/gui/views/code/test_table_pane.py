@@ -3,8 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 from support import act, column_texts, settle, show
 
-from cudaprof.gui.views.code.annotated import OMISSION
-from cudaprof.gui.views.code.source_view import margin_note
+from cudaprof.gui.views.code.annotated import OMISSION, margin_note
 from cudaprof.gui.views.code.targets import NO_CODE
 from cudaprof.results.table import Order
 

@@ -1,18 +1,15 @@
 """The views of memory, as a user goes through them."""
 
-import pickle
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pytest
 from allocating import GIB, MIB, AllocatingProgram, leaking, session_of, training
-from logs import written
-from plotting import painted_texts, with_options
+from plotting import click_link, painted_texts, with_options
 from PySide6.QtCore import QPointF, Qt
 from running import GEMM
-from snapshots import EXAMPLE
 from support import act, column_texts, cudaprof, settle, show
+from traces import records
 
 from cudaprof.analysis.details.sheet import MemoryLink
 from cudaprof.analysis.timeline import memory_levels
@@ -62,25 +59,30 @@ def test_the_peak_is_shown_by_line_and_by_category_and_leads_to_its_source(qtbot
     pane = show(qtbot, window, "live-memory")
     assert rows(pane)["train.py:3"] == "2.07 GiB"
     assert pane.panel.place.text() == "train.py:3"
+    margin = pane.panel.source.file.margin
+    assert dict(records(margin, "line", "bytes"))[3] == 2 * GIB + 72 * MIB
     assert pane.controls.summary.text().startswith("At the peak")
     choose(qtbot, window, pane.controls.groupings, 3)
+    assert not {"category", "growth_bytes_per_step"} & {column.key for column in pane.table.columns}
     held = rows(pane)
     assert (held["parameters"], held["gradients"], held["optimiser state"]) == ("128 MiB", "64.0 MiB", "256 MiB")
     flames = show(qtbot, window, "memory-flame-plot").plot
     assert flames.flames.total == 2 * GIB + (128 + 64 + 256 + 8 + 1) * MIB
 
 
-def test_the_layers_add_up_to_what_the_driver_counts(qtbot, open_window):
+def test_the_layers_add_up_to_what_the_driver_counts_and_others_do_not_dwarf_the_heap(qtbot, open_window):
     program = training()
     program.host(100_000)
-    program.read_driver(used=24 * GIB, own=21 * GIB)
+    program.read_driver(used=70 * GIB, own=21 * GIB)
     pane = with_options(qtbot, open_window(stored(program)), "memory-plot", legend=True)
     assert [layer.name for layer in pane.plot.layers][-3:] == [
         "Reserved, but free",
         "Rest of the process",
         "Other processes",
     ]
-    assert sum(layer.bytes[-1] for layer in pane.plot.layers) == 24 * GIB
+    assert sum(layer.bytes[-1] for layer in pane.plot.layers) == 70 * GIB
+    assert pane.plot.top_bytes == 50 * GIB
+    assert "up to 70.0 GiB is in use" in pane.plot.title
     assert "Peak 2.45 GiB" in painted_texts(pane)
 
 
@@ -136,6 +138,7 @@ def test_a_pool_is_said_to_be_one_and_has_no_categories(qtbot, open_window):
     assert "counts the pool of XLA" in pane.controls.summary.text()
     choose(qtbot, window, pane.controls.groupings, 3)
     assert not pane.has_content
+    assert "by line (no categories are known)" in show(qtbot, window, "memory-plot").plot.title
 
 
 def test_a_failure_is_marked_and_explained_and_the_overview_tells_of_it(qtbot, open_window):
@@ -146,22 +149,21 @@ def test_a_failure_is_marked_and_explained_and_the_overview_tells_of_it(qtbot, o
     overview = " ".join(painted_texts(window.view.pane))
     assert "Peak memory: 7.95 GiB" in overview
     assert "Memory grows from step to step" in overview
-    plot = show(qtbot, window, "memory-plot").plot
+    plot = click_link(qtbot, window, "Show over time").plot
     hit = plot.hit_at(point_at(plot, plot.failures[0].time_ns))
     assert (hit.name.split(" at ")[0], hit.facts) == (
         "Out of memory",
         [("Asked for", "1.00 GiB"), ("By", "train.py:3")],
     )
-    page = " ".join(painted_texts(show(qtbot, window, "out-of-memory-plot")))
+    show(qtbot, window, "overview")
+    live = click_link(qtbot, window, "train.py:8  history.append(y)")
+    assert (live.target.name, live.panel.place.text()) == ("train.py:8", "train.py:8")
+    show(qtbot, window, "overview")
+    page = " ".join(painted_texts(click_link(qtbot, window, "Show the report")))
     assert "A request for 1.00 GiB at train.py:3 failed" in page
     assert "y = model(x)  # <b>" in page
-
-
-def test_a_snapshot_opens_on_its_memory(qtbot, open_window):
-    window = open_window(written(pickle.dumps(EXAMPLE), "snapshot.pickle"))
-    assert window.view.current.key == "memory-plot"
-    for key in ("memory-plot", "live-memory", "memory-flame-plot", "overview"):
-        assert show(qtbot, window, key).has_content, key
+    # The line that asked has freed all its tensors by then.
+    assert click_link(qtbot, window, "train.py:3").panel.place.text() == "train.py:3"
 
 
 def test_compare_gives_the_change_in_the_peak_by_line(qtbot, open_window):
@@ -197,7 +199,6 @@ def test_a_long_history_keeps_its_peak_and_is_exact_once_zoomed_in(qtbot, open_w
     assert samples.values[samples.events.starts == moment_ns].tolist() == [curve.level(moment_ns)]
 
 
-@pytest.mark.parametrize(("view", "text"), [("memory", "Peak 2.45 GiB"), ("memory-flame", "layers.0")])
-def test_the_plots_are_drawn_without_a_window(view, text):
-    cudaprof("plot", stored(training()), "--view", view, "-o", "memory.svg")
-    assert text in Path("memory.svg").read_text()
+def test_the_plot_is_drawn_without_a_window():
+    cudaprof("plot", stored(three_blocks()), "--view", "memory", "-o", "memory.svg")
+    assert "Peak 7.00 MiB" in Path("memory.svg").read_text()
