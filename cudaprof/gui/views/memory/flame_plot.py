@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from cudaprof.analysis.memory.tables import holdings_tree
+from cudaprof.gui.look.colours import BACKWARD
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.options import Options
-from cudaprof.gui.views.code.flame_plot import BACKWARD, FlameGraph
+from cudaprof.gui.views.code.flame_plot import FlameGraph
 from cudaprof.gui.views.code.kinds import LIBRARIES
 from cudaprof.gui.views.memory.focus import MemoryFocus
 from cudaprof.results import columns as c

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 
 from cudaprof.analysis.calls.peaks import EMPTY
 from cudaprof.analysis.memory.categories import categories_of
-from cudaprof.analysis.memory.failures import Failure, failures_of
+from cudaprof.analysis.memory.failures import Failure, errors_of, failures_of
 from cudaprof.analysis.memory.groupings import MemoryGrouping
 from cudaprof.analysis.memory.history import History, history
 from cudaprof.analysis.memory.labels import label_of
@@ -44,7 +44,7 @@ _FAILURE_REACH_PX = 3
 _LABEL_PADDING_PX = 10
 # Show in Timeline marks this share of the view's width, from the moment on.
 _MARKED_SHARE = 0.005
-_RETRY_COLOUR = 0xE76300
+_RECOVERED_COLOUR = 0xE76300
 
 
 class _Stack:
@@ -77,6 +77,7 @@ class HistoryPlot(Plot):
             self._by = MemoryGrouping.LINE
             notes.append("no categories are known")
         self.failures = failures_of(trace, heap, progress)
+        self._errors = set(errors_of(trace, heap, progress))
         self._failure_times_ns = np.array([failure.time_ns for failure in self.failures], np.int64)
         whole = history(trace, heap, self._by, progress, most_moments=_MOMENTS_IN_VIEW)
         self._layers_of = partial(layers_of, with_outside=options[OUTSIDE.key], colour_of=band_colours(whole, self._by))
@@ -97,7 +98,7 @@ class HistoryPlot(Plot):
         bands = sorted(self.layers[: len(whole.bands)], key=lambda layer: -layer.bytes.max())
         others = self.layers[len(whole.bands) :]
         self.legend = [(layer.name, layer.colour) for layer in (*bands, *others) if layer.bytes.any()]
-        self.legend += dict.fromkeys(map(_name_and_colour, self.failures))
+        self.legend += dict.fromkeys(map(self._name_and_colour, self.failures))
 
     @property
     def layers(self) -> list[Layer]:
@@ -176,7 +177,7 @@ class HistoryPlot(Plot):
         area = self.chart.area
         counts = np.searchsorted(self._failure_times_ns, self.chart.edges(round(area.width())))
         for column in np.flatnonzero(np.diff(counts)).tolist():
-            _, colour = _name_and_colour(self.failures[counts[column + 1] - 1])
+            _, colour = self._name_and_colour(self.failures[counts[column + 1] - 1])
             surface.fill(area.x() + column - 1, area.y(), 3, area.height(), QColor(colour))
 
     def _paint_flag(self, surface: Surface, x: int) -> None:
@@ -211,7 +212,7 @@ class HistoryPlot(Plot):
         return np.array([round(self.chart.value_at(x + side * reach_px)) for side in (-1, 1)])
 
     def _failure_hit(self, failure: Failure) -> Hit:
-        name, _ = _name_and_colour(failure)
+        name, _ = self._name_and_colour(failure)
         facts = [
             ("Asked for", show(failure.requested_bytes, Unit.BYTES)),
             ("By", label_of(self.focus.heap.stacks, failure.stack_id, MemoryGrouping.LINE)),
@@ -224,8 +225,7 @@ class HistoryPlot(Plot):
         marked = Span(time_ns, time_ns + math.ceil(_MARKED_SHARE * self.chart.place.width))
         return Hit(name, facts, moment_target(self.focus.heap.key, time_ns, marked))
 
-
-def _name_and_colour(failure: Failure) -> tuple[str, int]:
-    if failure.retried_ns is None:
-        return "Out of memory", colours.LOST
-    return "Failed, and retried", _RETRY_COLOUR
+    def _name_and_colour(self, failure: Failure) -> tuple[str, int]:
+        if failure in self._errors:
+            return "Out of memory", colours.LOST
+        return "Failed, but recovered", _RECOVERED_COLOUR
