@@ -28,7 +28,7 @@ def kernel_record(weighed: WeighedKernel, with_sass: bool) -> Record:
         "variant": kernel.variant or None,
         "calls": weighed.calls,
         "total_ns": weighed.time_ns,
-        "registers": kernel.registers,
+        "registers": kernel.launched_registers,
         "raw_samples": kernel.samples,
         "reasons": dict(sorted(weighed.stalls.cost.charged.items(), key=lambda entry: -entry[1])),
     }
@@ -48,6 +48,8 @@ def instruction_records(weighed: WeighedKernel) -> list[Record]:
             "file": instruction.place.file if instruction.place else None,
             "line": instruction.place.line if instruction.place else None,
             "inferred": instruction.is_inferred,
+            "inlined_file": instruction.inlined.file if instruction.inlined else None,
+            "inlined_line": instruction.inlined.line if instruction.inlined else None,
         }
         records.append(record | cost_record(instruction.cost))
     return records
@@ -104,11 +106,13 @@ def _is_hot(cost: Cost) -> bool:
 def _hottest_text(stalls: KernelStalls) -> str:
     """Lays out the hottest lines or, without line information, the hottest instructions."""
     if stalls.has_lines:
-        lines = [line for line in stalls.lines if _is_hot(line.cost)][:_MOST_LINES] or stalls.lines[:_MOST_LINES]
+        hot = [line for line in stalls.lines if _is_hot(line.cost)][:_MOST_LINES] or stalls.lines[:_MOST_LINES]
+        lines = [*hot, *(line for line in stalls.lines if stalls.is_wasteful(line.cost) and line not in hot)]
         texts = [(str(line.place or ""), (line.text or "").strip()) for line in lines]
         return _cost_grid([line.cost for line in lines], (c.STALL_SITE.title, c.SOURCE_TEXT.title), texts)
-    ranked = sorted(stalls.instructions, key=lambda instruction: -instruction.cost.share_percent)[:_MOST_LINES]
-    hottest = [instruction for instruction in ranked if _is_hot(instruction.cost)] or ranked
+    ranked = sorted(stalls.instructions, key=lambda instruction: -instruction.cost.share_percent)
+    hottest = [instruction for instruction in ranked[:_MOST_LINES] if _is_hot(instruction.cost)] or ranked[:_MOST_LINES]
+    hottest += [other for other in ranked if stalls.is_wasteful(other.cost) and other not in hottest]
     texts = [(f"{instruction.address:04x}", instruction.text or "") for instruction in hottest]
     return _cost_grid([instruction.cost for instruction in hottest], ("Address", "Instruction"), texts)
 
@@ -136,7 +140,7 @@ def change_record(change: KernelChange) -> Record:
     for side, stalls in (("base", change.base), ("new", change.new)):
         record[f"{side}_variant"] = stalls.kernel.variant or None
         record[f"{side}_ns"] = stalls.kernel.mean_ns
-        record[f"{side}_registers"] = stalls.kernel.registers
+        record[f"{side}_registers"] = stalls.kernel.launched_registers
         record[f"{side}_instructions"] = len(stalls.instructions) if change.sass_diff is not None else None
     return record | {"lines": [_line_record(line) for line in change.lines], "sass_diff": change.sass_diff}
 
@@ -162,7 +166,7 @@ def _change_lines(change: KernelChange, is_whole: bool) -> Iterator[str]:
     base = change.base.kernel
     new = change.new.kernel
     times = f"{show(base.mean_ns, Unit.DURATION)} → {show(new.mean_ns, Unit.DURATION)} a call"
-    registers = f"{show(base.registers, Unit.COUNT)} → {show(new.registers, Unit.COUNT)} registers"
+    registers = f"{show(base.launched_registers, Unit.COUNT)} → {show(new.launched_registers, Unit.COUNT)} registers"
     yield f"{one_line(in_sentence(new.name))}: {times}, {registers}"
     lines = [line for line in change.lines if any(side and _is_hot(side.cost) for side in (line.base, line.new))]
     rows = [_change_cells(line) for line in lines[: None if is_whole else _MOST_LINES]]

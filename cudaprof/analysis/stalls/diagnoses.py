@@ -4,13 +4,14 @@ Waiting for memory is no fault by itself: a kernel at the memory's limit does li
 only if its accesses waste sectors, are atomic, or go to local memory.
 """
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 from cudaprof.analysis.counters.diagnoses import CONFLICTS_PERCENT, UNCOALESCED_PERCENT, Diagnosis
 from cudaprof.analysis.stalls import reasons as r
 from cudaprof.analysis.stalls.operands import operation
-from cudaprof.analysis.stalls.results import Cost, Counts, InstructionStalls, KernelStalls, LineStalls, total_cost
+from cudaprof.analysis.stalls.results import Counts, InstructionStalls, KernelStalls, LineStalls, total_cost
 
 _GLOBAL_MEMORY = (r.LONG_SCOREBOARD, r.LG_THROTTLE, r.TEX_THROTTLE, r.DRAIN)
 _SHARED_UNITS = (r.SHORT_SCOREBOARD, r.MIO_THROTTLE)
@@ -23,6 +24,7 @@ _LOCAL_OPERATIONS = ("LDL", "STL")
 _ATOMIC_OPERATIONS = ("ATOM", "ATOMG", "ATOMS", "RED", "REDG")
 _DOUBLE_OPERATIONS = ("DADD", "DMUL", "DFMA", "DSETP")
 _FLOAT_OPERATIONS = ("FADD", "FMUL", "FFMA", "HADD2", "HMUL2", "HFMA2")
+_TRITON_WORD = re.compile(r"\b(tl|triton\w*)\.")
 
 
 @dataclass(frozen=True)
@@ -35,64 +37,77 @@ class LineDiagnosis:
 
 def diagnose_lines(stalls: KernelStalls) -> list[LineDiagnosis]:
     """Returns the worst line for each kind of fault."""
-    worst: dict[str, LineDiagnosis] = {}
-    for line in stalls.lines:
-        for diagnosis in _faults(line, stalls.cost):
-            if diagnosis.code not in worst or diagnosis.share > worst[diagnosis.code].diagnosis.share:
-                worst[diagnosis.code] = LineDiagnosis(line, diagnosis)
-    return list(worst.values())
-
-
-def _faults(line: LineStalls, kernel: Cost) -> Iterator[Diagnosis]:
+    worst_lines = []
     for rule in _RULES:
-        if diagnosis := rule(line, kernel):
-            yield diagnosis
+        faults = [LineDiagnosis(line, found) for line in stalls.lines if (found := rule(line, stalls))]
+        faults.sort(key=lambda fault: -fault.diagnosis.share)
+        if faults and rule in _RULES_OF_LAYOUT:
+            worst_lines.append(_together(faults, stalls))
+        elif faults:
+            worst_lines.append(faults[0])
+    return worst_lines
+
+
+def _together(faults: Sequence[LineDiagnosis], stalls: KernelStalls) -> LineDiagnosis:
+    """Gives the worst line the savings of all, since one change of layout mends them all, and names the others."""
+    worst, *others = faults
+    evidence = worst.diagnosis.evidence
+    places = [str(other.line.place) for other in others if other.line.place and stalls.is_wasteful(other.line.cost)]
+    if places:
+        evidence += f". The same fault is on {', '.join(places)}"
+    share = sum(fault.diagnosis.share for fault in faults)
+    return LineDiagnosis(worst.line, replace(worst.diagnosis, share=share, evidence=evidence))
 
 
 def _counts(instructions: Collection[InstructionStalls]) -> Counts:
     return total_cost(instruction.cost for instruction in instructions).counts or Counts()
 
 
-def _is_python(line: LineStalls) -> bool:
-    return bool(line.place and line.place.file.endswith(".py"))
+def _is_triton(line: LineStalls) -> bool:
+    """Other kernels in Python files index by threads, as CUDA C++ does."""
+    if not line.place or not line.place.file.endswith(".py"):
+        return False
+    return line.text is None or bool(_TRITON_WORD.search(line.text))
 
 
-def _uncoalesced(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+def _uncoalesced(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     """Judges the line's scattered accesses alone, since a line may also have good ones."""
     scattered = []
     for instruction in line.instructions:
         counts = instruction.cost.counts
         if counts and counts.wasted_sectors and 100 * counts.wasted_sectors >= UNCOALESCED_PERCENT * counts.sectors:
             scattered.append(instruction)
-    if not scattered or not kernel.counts:
+    if not scattered or not kernel.cost.counts:
         return None
     counts = _counts(scattered)
     remedy = (
         "Let neighbouring threads access neighbouring addresses: index by threadIdx.x last, keep a struct of arrays,"
         " or pass the data through shared memory."
     )
-    if _is_python(line):
+    if _is_triton(line):
         remedy = (
             "Let the offsets run along the dimension whose stride is 1: make that tensor contiguous, or load a"
             " two-dimensional tile and transpose it."
         )
+    memory_percent = kernel.cost.percent_of(_GLOBAL_MEMORY)
+    memory_share = 1 if memory_percent >= _MEMORY_BOUND_PERCENT else memory_percent / 100
     times = counts.sectors / max(counts.sectors - counts.wasted_sectors, 1)
     return Diagnosis(
         code="uncoalesced",
         title="Uncoalesced memory access",
-        share=kernel.percent_of(_GLOBAL_MEMORY) / 100 * counts.wasted_sectors / kernel.counts.sectors,
+        share=memory_share * counts.wasted_sectors / kernel.cost.counts.sectors,
         evidence=f"moves {times:.1f} times the sectors that it needs{_and_its_share(line)}",
         remedy=remedy,
     )
 
 
-def _bank_conflicts(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+def _bank_conflicts(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     counts = _counts(line.instructions)
     if not counts.bank_conflicts or 100 * counts.bank_conflicts < CONFLICTS_PERCENT * counts.wavefronts:
         return None
     repeated = counts.bank_conflicts / counts.wavefronts
     remedy = "Pad the rows, as in tile[32][33], or swizzle the index."
-    if _is_python(line):
+    if _is_triton(line):
         remedy = "Try other block shapes, or avoid the transpose. If you index shared memory yourself, pad its rows."
     return Diagnosis(
         code="bank_conflicts",
@@ -103,12 +118,17 @@ def _bank_conflicts(line: LineStalls, kernel: Cost) -> Diagnosis | None:
     )
 
 
-def _barrier(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+def _barrier(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     percent = line.cost.percent_of([r.BARRIER])
     # Where a few warps load for the block, the others wait for memory by way of the barrier.
-    if percent < _LEAST_PERCENT or kernel.percent_of(_GLOBAL_MEMORY) >= _LEAST_PERCENT:
+    if percent < _LEAST_PERCENT or kernel.cost.percent_of(_GLOBAL_MEMORY) >= _LEAST_PERCENT:
+        return None
+    # A pipelined matrix product waits for the tensor cores by way of its barriers.
+    if any("MMA" in operation(instruction.text or "") for instruction in kernel.instructions):
         return None
     remedy = "Share the work before it evenly among the block's warps, or use smaller blocks or fewer barriers."
+    if _is_triton(line):
+        remedy = "Triton puts barriers into reductions and transposes. Use fewer warps, or reduce once after the loop."
     evidence = f"holds warps at its barrier for {percent:.0f}% of the kernel's samples"
     return Diagnosis("barrier", "Warps wait at a barrier", percent / 100, evidence, remedy)
 
@@ -119,7 +139,7 @@ def _percent_in(line: LineStalls, operations: Collection[str], reasons: Collecti
     return sum(instruction.cost.percent_of(reasons) for instruction in chosen)
 
 
-def _local_memory(line: LineStalls, _: Cost) -> Diagnosis | None:
+def _local_memory(line: LineStalls, _: KernelStalls) -> Diagnosis | None:
     percent = _percent_in(line, _LOCAL_OPERATIONS, _GLOBAL_MEMORY)
     if percent < _LEAST_PERCENT:
         return None
@@ -128,7 +148,7 @@ def _local_memory(line: LineStalls, _: Cost) -> Diagnosis | None:
     return Diagnosis("local_memory", "Values in local memory", percent / 100, evidence, remedy)
 
 
-def _atomics(line: LineStalls, _: Cost) -> Diagnosis | None:
+def _atomics(line: LineStalls, _: KernelStalls) -> Diagnosis | None:
     percent = _percent_in(line, _ATOMIC_OPERATIONS, (*_GLOBAL_MEMORY, *_SHARED_UNITS))
     if percent < _LEAST_PERCENT:
         return None
@@ -137,9 +157,9 @@ def _atomics(line: LineStalls, _: Cost) -> Diagnosis | None:
     return Diagnosis("atomics", "Contended atomics", percent / 100, evidence, remedy)
 
 
-def _arithmetic(line: LineStalls, kernel: Cost) -> Diagnosis | None:
+def _arithmetic(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     """Finds the kind of arithmetic that the line spends most in. Its stake leaves out the cycles in which it runs."""
-    if kernel.percent_of(_GLOBAL_MEMORY) >= _MEMORY_BOUND_PERCENT:
+    if kernel.cost.percent_of(_GLOBAL_MEMORY) >= _MEMORY_BOUND_PERCENT:
         return None
     kinds = {
         "functions such as exp and sin": (
@@ -172,7 +192,7 @@ def _and_its_share(line: LineStalls) -> str:
     return f", and causes {line.cost.share_percent:.0f}% of the kernel's samples"
 
 
-_RULES: tuple[Callable[[LineStalls, Cost], Diagnosis | None], ...] = (
+_RULES: tuple[Callable[[LineStalls, KernelStalls], Diagnosis | None], ...] = (
     _uncoalesced,
     _bank_conflicts,
     _barrier,
@@ -180,3 +200,4 @@ _RULES: tuple[Callable[[LineStalls, Cost], Diagnosis | None], ...] = (
     _atomics,
     _arithmetic,
 )
+_RULES_OF_LAYOUT = (_uncoalesced, _bank_conflicts)

@@ -11,8 +11,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from cudaprof.analysis.stalls.reasons import reason_of
+from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 
 NO_LINES = "For the lines of your own kernels, give nvcc or NVRTC -lineinfo, or Numba lineinfo=True."
+_NEGLIGIBLE_PERCENT = 1
+# Needless accesses matter from this share of all their kernel's accesses on.
+_WASTEFUL_SHARE = 0.1
 
 
 class Counts(NamedTuple):
@@ -46,8 +50,12 @@ class Cost:
 
     @property
     def reason(self) -> str | None:
-        """NVIDIA's name for the main stall reason, of the larger of the two shares. It is None without samples."""
-        shares = self.charged if self.share_percent >= self.waiting_percent else self.waiting
+        """NVIDIA's name for the main reason of what is charged here. It is None without samples.
+
+        Where next to nothing is charged, it is the reason for which warps wait here.
+        """
+        only_waits = self.share_percent < min(self.waiting_percent, _NEGLIGIBLE_PERCENT)
+        shares = self.waiting if only_waits else self.charged
         return max(sorted(shares), key=shares.__getitem__, default=None)
 
     @property
@@ -159,6 +167,11 @@ class SampledKernel:
             return self.steady_ns / self.steady_calls
         return self.total_ns / self.calls if self.calls else None
 
+    @property
+    def launched_registers(self) -> int | None:
+        """The registers that a launch is given, as a trace has them. `registers` are those that the code uses."""
+        return max(self.registers, FEWEST_LAUNCHED_REGISTERS) if self.registers else None
+
     def title(self, shown_name: str) -> str:
         return f"{shown_name} [{self.variant}]" if self.variant else shown_name
 
@@ -175,3 +188,10 @@ class KernelStalls:
     @property
     def has_lines(self) -> bool:
         return bool(self.kernel.files)
+
+    def is_wasteful(self, cost: Cost) -> bool:
+        """Tells whether a line's needless accesses matter. A store's may, though no warp waits on its line."""
+        if not cost.counts or not self.cost.counts:
+            return False
+        wastes_sectors = cost.counts.wasted_sectors > _WASTEFUL_SHARE * self.cost.counts.sectors
+        return wastes_sectors or cost.counts.bank_conflicts > _WASTEFUL_SHARE * self.cost.counts.wavefronts

@@ -143,7 +143,7 @@ class RecordedNotes:
         before = variant.earlier_line(line)
         is_hot = cost.share_percent >= (_WASTEFUL_PERCENT if waste else _HOT_PERCENT)
         was_hot = before and before.cost.share_percent >= _HOT_PERCENT
-        if not is_hot and not was_hot:
+        if not is_hot and not was_hot and not stalls.is_wasteful(cost):
             return
         facts = [f"Line {number} {cost.reason_words or 'has no samples'}", *waste]
         if variant.change and before:
