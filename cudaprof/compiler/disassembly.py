@@ -17,7 +17,7 @@ from cudaprof.system.progress import Progress
 # The upper half of an instruction's 128 bits stands on a line of its own. Its highest bits schedule the instruction.
 _UPPER_HALF = re.compile(r"\s*/\* 0x(?P<bits>[0-9a-f]{16}) \*/")
 _CONTROL_SHIFT = 41
-_CODE_SECTION = ".text."
+_CODE_SECTION = re.compile(r"\s*\.section\s+\.text\.(?P<symbol>[^,]+),")
 
 # The parts of an ELF file that lead to its symbols.
 _SECTION_TABLE = struct.Struct("<40xQ12xH")  # Its start, and the number of sections.
@@ -63,7 +63,10 @@ def disassemble(cubin: bytes, symbols: Collection[str], progress: Progress) -> l
     reader = _Reader(set(SASS_TARGET.findall(output)))
     for line in output.splitlines():
         reader.read(line)
-    return [instruction for instruction in reader.instructions if instruction.symbol in symbols]
+    instructions = [instruction for instruction in reader.instructions if instruction.symbol in symbols]
+    if not instructions:
+        raise CudaprofError("nvdisasm printed no code for it.")
+    return instructions
 
 
 def _symbol_names(cubin: bytes) -> Iterator[str]:
@@ -106,6 +109,10 @@ class _Reader:
         elif place := SASS_PLACE.match(line):
             file = os.path.normpath(unescaped_path(mended_path(place["file"])))
             self._add_place(Place(Path(file), int(place["line"])))
+        elif section := _CODE_SECTION.match(line):
+            self._symbol = section["symbol"]
+            self._label = None
+            self._places = ()
         elif label := SASS_LABEL.fullmatch(line):
             self._add_label(label[1])
 
@@ -125,9 +132,5 @@ class _Reader:
         self._label = None
 
     def _add_label(self, label: str) -> None:
-        if label.startswith(_CODE_SECTION):
-            self._symbol = label.removeprefix(_CODE_SECTION)
-            self._label = None
-            self._places = ()
-        elif label in self._branch_targets or not label.startswith("."):
+        if label in self._branch_targets or not (label.startswith(".") or label == self._symbol):
             self._label = label
