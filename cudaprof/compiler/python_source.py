@@ -4,7 +4,7 @@ The text is matched and not parsed, since it may be half edited, be for a newer 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ _CUDA_KERNEL = re.compile(
     r"__global__\s+(?:[\w:]+\s+|__\w+__\s*\([^;{}]*?\)\s*)+?(?P<name>(?!__\w+__)\w+)\s*\([^;{}]*\{"
 )
 _ABI_TAG = re.compile(r"\[abi:[^\]]*\]")
+_LONG_QUOTES = ('"""', "'''")
 _CLOSING_BRACKETS = (")", "]", "}")
 
 
@@ -53,6 +54,28 @@ def definition_of(kernel: str, text: str) -> Definition | None:
     """Returns the first definition that has a kernel's name."""
     name = written_name(kernel)
     return next((definition for definition in definitions(text) if definition.name == name), None)
+
+
+def string_offset(kernel: str, text: str, first_line: int, lines: Collection[int]) -> int | None:
+    """Returns what turns the compiler's line numbers for a kernel in a string into those of the Python text.
+
+    The compiler has it declared on `first_line`, and code on `lines`. None is returned if the text lacks the kernel, or
+    if the lines do not fit, as when the program has put several lines into the string.
+    """
+    definition = definition_of(kernel, text)
+    if not definition or not definition.is_in_string:
+        return None
+    offset = definition.line - first_line
+    first = min(lines) + offset
+    last = max(lines) + offset
+    text_lines = text.split("\n")
+    if first < 1 or last > len(text_lines):
+        return None
+    leaves_string = any(quotes in line for line in text_lines[first : last - 1] for quotes in _LONG_QUOTES)
+    # A kernel's last code is its exit, which stands on its closing brace.
+    body = "\n".join(text_lines[definition.line - 1 : last])
+    is_whole = "}" in text_lines[last - 1] and body.count("{") == body.count("}")
+    return offset if is_whole and not leaves_string else None
 
 
 def _decorated_functions(text: str) -> Iterator[Definition]:

@@ -20,7 +20,7 @@ from cudaprof.analysis.stalls.results import Code, KernelStalls, LineStalls, Sam
 from cudaprof.compiler.binaries import read_binary
 from cudaprof.compiler.kernel import UNKNOWN_ARCH, CompiledKernel
 from cudaprof.compiler.lens import Figures, Measured
-from cudaprof.compiler.python_source import Definition, definition_of, is_python, written_name
+from cudaprof.compiler.python_source import definition_of, is_python, string_offset, written_name
 from cudaprof.compiler.source_text import line_of
 from cudaprof.compiler.text_file import TextFile
 from cudaprof.errors import CudaprofError
@@ -53,7 +53,7 @@ class Variant:
     """A variant that ran. `words` tell it from others of its name, and `stalls` is None if it was not sampled.
 
     Its samples know this source as `file`, which is None if they have no lines in it. The lines of CUDA C++ in a
-    Python string count from that string, and `line_offset` makes them the source's.
+    Python string that storing did not find count from that string, and `line_offset` makes them the source's.
     `change` compares it with the same kernel in an earlier session, if it was sampled there too.
     `advice` has the lines that findings blame.
     """
@@ -175,7 +175,7 @@ class _Reader:
             return True
         if not self._defines(kernel.name):
             return False
-        return bool(self._string_defining(kernel.name)) or not any(name in self._kept for name in kernel.files)
+        return not any(name in self._kept for name in kernel.files)
 
     def _defines(self, name: str) -> bool:
         if written_name(name) not in self._words:  # This rules most kernels out quickly.
@@ -183,10 +183,6 @@ class _Reader:
         if is_python(self._file.path):
             return definition_of(name, self._file.text) is not None
         return line_of(name, self._file.text) is not None
-
-    def _string_defining(self, name: str) -> Definition | None:
-        definition = definition_of(name, self._file.text) if is_python(self._file.path) else None
-        return definition if definition and definition.is_in_string else None
 
     def _sampled_variant(self, kernel: SampledKernel, rows: list[Record]) -> Variant:
         stalls = kernel_stalls(self._trace, kernel, self._progress)
@@ -198,11 +194,12 @@ class _Reader:
         own_name = next((name for name in kernel.files if name in self._own_names), None)
         variant = Variant(compiled, figures, kernel.variant, stalls, own_name, advice=faulty_lines(stalls))
 
-        definition = self._string_defining(kernel.name)
         beginning = beginning_of(stalls)
-        if definition and beginning and not own_name:
-            return replace(variant, file=beginning.file, line_offset=definition.line - beginning.line)
-        return variant
+        if own_name or not beginning or not is_python(self._file.path):
+            return variant
+        lines = [line.place.line for line in stalls.lines if line.place and line.place.file == beginning.file]
+        offset = string_offset(kernel.name, self._file.text, beginning.line, lines)
+        return variant if offset is None else replace(variant, file=beginning.file, line_offset=offset)
 
     def _figures_of(self, kernel: SampledKernel, rows: list[Record]) -> Figures:
         """Returns a variant's time, and the other figures of the launch configuration that it was mostly sampled in."""

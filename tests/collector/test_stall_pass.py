@@ -53,6 +53,17 @@ def test_the_session_keeps_samples_code_and_source_after_the_files_have_gone(req
 
 
 @needs_nvcc
+def test_a_kernel_from_a_string_gets_the_line_of_the_python_file(scripted, cubin):
+    Path("it's.cu").unlink()
+    Path("my kernels").mkdir()
+    script = Path("my kernels/raw.py").resolve()
+    script.write_text(f'import cupy\nSOURCE = """\n{SOURCE}\n"""\n')
+    Path("python3").symlink_to(scripted)
+    (line,) = record("./python3", f"module:{cubin} launch:scale:1:20").stalls().to_pylist()
+    assert (line["file"], line["line"], line["text"]) == (str(script), 3, SOURCE)
+
+
+@needs_nvcc
 def test_a_file_that_was_edited_since_the_start_is_not_quoted(scripted, cubin):
     os.utime("it's.cu", (2**32, 2**32))
     (line,) = record(scripted, f"module:{cubin} launch:scale:1:20").stalls().to_pylist()

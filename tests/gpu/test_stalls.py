@@ -50,7 +50,8 @@ def test_a_contiguous_load_is_not_blamed():
 def test_a_strided_load_is_the_first_finding_and_an_edit_in_the_window_changes_its_line(qtbot, open_window):
     fault = line_with(AUTOTUNED, "# FAULT")
     first = findings_of_autotuned("slow")[0]
-    assert (first["code"], Path(first["file"]).name, first["line"]) == ("uncoalesced", "autotuned.py", fault)
+    assert (first["code"], first["line"]) == ("uncoalesced", fault)
+    assert Path(first["file"]) == Path("autotuned.py").resolve()
 
     window = open_window("p.cpj", "autotuned.py")
     window.resize(1280, 720)

@@ -1,5 +1,10 @@
 #include "stall_probe.h"
 
+#include <errno.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <utility>
 
 namespace cudaprof {
@@ -10,11 +15,38 @@ constexpr uint64_t COUNTED_TURN = 1;
 // Servers make a graph for each batch size, with the same kernels.
 constexpr size_t MOST_GRAPHS = 256;
 
+void note_path(Spool& spool, const char* key, const char* path) {
+  if (char* absolute = realpath(path, nullptr)) {
+    spool.note(key, absolute);
+    free(absolute);
+  }
+}
+
+// The line information of a Python program's kernels may name the wrong file. The right one is later looked for here.
+void note_python_program(Spool& spool) {
+  if (strncmp(program_invocation_short_name, "python", strlen("python")) != 0) return;
+  note_path(spool, "python_folder", ".");
+  FILE* arguments = fopen("/proc/self/cmdline", "re");
+  if (!arguments) return;
+  char* argument = nullptr;
+  size_t capacity = 0;
+  while (getdelim(&argument, &capacity, '\0', arguments) > 0) {
+    const char* suffix = strrchr(argument, '.');
+    if (suffix && strcmp(suffix, ".py") == 0) {
+      note_path(spool, "python_script", argument);
+      break;
+    }
+  }
+  free(argument);
+  fclose(arguments);
+}
+
 }  // namespace
 
 StallProbe::StallProbe(const Settings& settings, const CuptiLibrary& cupti, const DriverLibrary& driver, Spool& spool)
     : settings_(settings), cupti_(cupti), driver_(driver), spool_(spool), chooser_(settings, spool) {
   spool_.note("stalls", "");
+  note_python_program(spool_);
 }
 
 bool StallProbe::begin(Place place, const std::string& symbol, const Launch& launch) {

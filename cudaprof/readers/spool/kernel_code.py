@@ -15,6 +15,7 @@ from cudaprof.compiler.disassembly import SassInstruction, disassemble, has_line
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import blaming
 from cudaprof.readers.spool.header import read_header
+from cudaprof.readers.spool.python_kernels import PythonProgram
 from cudaprof.readers.spool.records import RecordKind, SpoolFile
 from cudaprof.symbols.shell import Shell
 from cudaprof.system.files import write_durably
@@ -74,23 +75,33 @@ def sampled_modules(spool: SpoolFile, progress: Progress, only_with_lines: bool 
     return list(modules.values())
 
 
-def sources_of(modules: Iterable[SampledModule], spool_path: Path, start_ns: int, progress: Progress) -> Sources:
+def sources_of(
+    modules: Iterable[SampledModule], program: PythonProgram, spool_path: Path, start_ns: int, progress: Progress
+) -> Sources:
     """Returns the source files of these modules, as they read when the process began at `start_ns`."""
+    fetched = _fetched_sources(spool_path)
+    if fetched is not None:
+        return fetched
+    return _read_sources(modules, program, start_ns, Shell(None, progress))
+
+
+def _fetched_sources(spool_path: Path) -> Sources | None:
     try:
         return msgspec.json.decode(spool_path.with_name(SOURCES_FILE).read_bytes(), type=dict[str, list[str]])
     except (OSError, ValueError):
-        return dict(_read_sources(modules, start_ns, Shell(None, progress)))
+        return None
 
 
 def fetch_sources(spools: Sequence[Path], host: Host, progress: Progress) -> None:
     """Reads, on their host, the kernels' source files for spools that were copied from there into one folder."""
     for path, start_ns in _stall_spools(spools):
-        saved = path.with_name(SOURCES_FILE)
         with path.open("rb") as file, blaming(path):
-            modules = sampled_modules(SpoolFile(file), progress, only_with_lines=True)
-        sources = dict(sources_of([], path, start_ns, progress))
-        sources.update(_read_sources(modules, start_ns, Shell(host, progress)))
-        write_durably(saved, msgspec.json.encode(sources))
+            spool = SpoolFile(file)
+            modules = sampled_modules(spool, progress, only_with_lines=True)
+            program = PythonProgram.of(spool)
+        sources = dict(_fetched_sources(path) or {})
+        sources.update(_read_sources(modules, program, start_ns, Shell(host, progress)))
+        write_durably(path.with_name(SOURCES_FILE), msgspec.json.encode(sources))
 
 
 def _stall_spools(paths: Sequence[Path]) -> Iterator[tuple[Path, int]]:
@@ -103,10 +114,18 @@ def _stall_spools(paths: Sequence[Path]) -> Iterator[tuple[Path, int]]:
                 yield path, header.start_ns
 
 
-def _read_sources(modules: Iterable[SampledModule], start_ns: int, shell: Shell) -> Iterator[tuple[str, list[str]]]:
-    """Gives the lines of the files that are no library's. A file that was edited since `start_ns` is left out."""
+def _read_sources(modules: Iterable[SampledModule], program: PythonProgram, start_ns: int, shell: Shell) -> Sources:
+    """Returns the files that are no library's, and the Python files that may be their kernels' true source."""
     files = {place.file for module in modules for instruction in module.instructions for place in instruction.places}
-    for file in sorted(str(file) for file in files if file.is_absolute() and not is_library_source(str(file))):
+    wanted = sorted(str(file) for file in files if not is_library_source(str(file)))
+    sources = dict(_read_files([file for file in wanted if file.startswith("/")], start_ns, shell))
+    sources.update(_read_files(program.further_files(wanted, sources, shell), start_ns, shell))
+    return sources
+
+
+def _read_files(files: Iterable[str], start_ns: int, shell: Shell) -> Iterator[tuple[str, list[str]]]:
+    """Gives the lines of each file. One that was edited since `start_ns` is left out."""
+    for file in files:
         word = shell_words(file)
         output = shell.output(f"test -f {word} && stat -L -c %Y {word} && head -c {_MOST_SOURCE_BYTES} {word}")
         changed_s, *lines = output.split("\n")

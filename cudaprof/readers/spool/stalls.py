@@ -17,6 +17,7 @@ from cudaprof.readers.spool.counters import launch_columns
 from cudaprof.readers.spool.header import SpoolHeader
 from cudaprof.readers.spool.kernel_code import SampledModule, Sources, sampled_modules, sources_of
 from cudaprof.readers.spool.problems import listed_kernels, spool_problems
+from cudaprof.readers.spool.python_kernels import PythonProgram
 from cudaprof.readers.spool.records import RecordKind, SpoolFile
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest, Problem
@@ -35,10 +36,11 @@ def read_stall_pass(
 ) -> Manifest:
     """Stores one process of the stall pass. `path` is its spool's, and `part` numbers it among the processes."""
     modules = sampled_modules(spool, progress)
-    sources = sources_of(modules, path, header.start_ns, progress)
+    program = PythonProgram.of(spool)
+    sources = sources_of(modules, program, path, header.start_ns, progress)
     with writer:
         _write_samples(spool, writer, first_counter_set(part))
-        _write_code(modules, sources, writer)
+        _write_code(modules, program, sources, writer)
         stored, _ = writer.finish()
     return Manifest(processes=(stored,), problems=(*spool_problems(spool, header), *_code_problems(modules)))
 
@@ -79,7 +81,9 @@ def _texts(spool: SpoolFile, name_ids: pa.ChunkedArray) -> pa.Array:
     return pa.array(texts, pa.string()).take(encoded.indices)
 
 
-def _write_code(modules: Sequence[SampledModule], sources: Sources, writer: ProcessWriter) -> None:
+def _write_code(
+    modules: Sequence[SampledModule], program: PythonProgram, sources: Sources, writer: ProcessWriter
+) -> None:
     """Writes the cubins, their sampled functions' SASS, and the text of the lines that it comes from."""
 
     def text_of(place: Place) -> str:
@@ -90,7 +94,7 @@ def _write_code(modules: Sequence[SampledModule], sources: Sources, writer: Proc
     rows = []
     for module in modules:
         for _, group in groupby(module.instructions, lambda instruction: instruction.symbol):
-            instructions = list(group)
+            instructions = program.at_home(list(group), sources)
             for instruction, placing in zip(instructions, placings(instructions, text_of), strict=True):
                 rows.append(_sass_row(module.id, instruction, placing))
                 if placing.place:
