@@ -29,8 +29,7 @@ class Curve:
 
     def at(self, times_ns: Times) -> Sizes:
         """Returns the level at each of these times."""
-        freed = self._freed_sums[np.searchsorted(self.free_times, times_ns, "right")]
-        return np.asarray(self.allocated_by(times_ns) - freed)
+        return self.allocated_by(times_ns) - self._freed_by(times_ns)
 
     def allocated_by(self, times_ns: Times) -> Sizes:
         """Returns the sum of all allocations up to each of these times, whether or not they were freed."""
@@ -51,9 +50,12 @@ class Curve:
         """Returns the first time in the span at which the level is highest, and that level."""
         peak_ns = span.start_ns
         peak_bytes = self.level(peak_ns)
-        rises = _within(self.allocation_times, span)
+        first, after = np.searchsorted(self.allocation_times, [span.start_ns, span.end_ns])
+        rises = self.allocation_times[first:after]
+        # Of several allocations at one time only the last has the full sum, which does for a maximum.
+        allocated = self._allocated_sums[first + 1 : after + 1]
         for part in pieces(len(rises)):
-            levels = self.at(rises[part])
+            levels = allocated[part] - self._freed_by(rises[part])
             if levels.max() > peak_bytes:
                 peak_ns = int(rises[part][levels.argmax()])
                 peak_bytes = int(levels.max())
@@ -68,6 +70,9 @@ class Curve:
     def changes(self, span: Span) -> tuple[Times, Times]:
         """Returns the times in the span at which blocks are allocated, and those at which they are freed."""
         return _within(self.allocation_times, span), _within(self.free_times, span)
+
+    def _freed_by(self, times_ns: Times) -> Sizes:
+        return np.asarray(self._freed_sums[np.searchsorted(self.free_times, times_ns, "right")])
 
     def _extremes(self, changes: Times, edges: Times, sign: int) -> list[int]:
         bounds = np.searchsorted(changes, edges)

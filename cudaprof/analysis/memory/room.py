@@ -59,7 +59,7 @@ def limit_of(trace: Trace, heap: Heap, time_ns: int, progress: Progress) -> Limi
         if shows_imposed_limit(failure, usage):
             refused.append(usage.held_bytes + (failure.requested_bytes or 0))
     # A limit that the heap has exceeded at some other time was none.
-    _, most_held = heap.held.curve.peak()
+    most_held = heap.held.curve.peak()[1] if refused else 0
     if limits := [refused_bytes for refused_bytes in refused if refused_bytes > most_held]:
         return Limit(min(limits), is_imposed=True)
     usage = usage_at(trace, heap, time_ns, progress)

@@ -111,8 +111,8 @@ def _beyond_blocks(trace: Trace, heap: Heap, progress: Progress) -> _BeyondBlock
 def _without_blocks(heap: Heap, readings: _Readings) -> _Readings:
     """Takes the heap's blocks out of each reading.
 
-    A reading may catch an allocation half done, so it only gives bounds. The figure starts as the clearest reading
-    has it, and changes no more than those bounds demand. It does not change if a slow call explains the reading.
+    A reading may catch an allocation half done, so it only gives bounds. The figure starts as the clearest readings
+    have it, and changes no more than those bounds demand. It does not change if a slow call explains the reading.
     """
     if not len(readings.times_ns):
         return readings
@@ -120,8 +120,9 @@ def _without_blocks(heap: Heap, readings: _Readings) -> _Readings:
     levels = heap.held.curve.at(around_ns) + heap.direct.curve.at(around_ns)
     least = (readings.bytes - levels.max(axis=1)).tolist()
     most = (readings.bytes - levels.min(axis=1)).tolist()
-    clearest = int(np.ptp(levels, axis=1).argmin())
-    figure = int(readings.bytes[clearest] - levels[clearest, len(_AROUND_READING_NS) // 2])
+    spreads = np.ptp(levels, axis=1)
+    # A call that is under way can only make a reading too high.
+    figure = int((readings.bytes - levels[:, len(_AROUND_READING_NS) // 2])[spreads == spreads.min()].min())
     during_calls = (readings.bytes[:, None] - _levels_during_calls(heap, readings.times_ns)).tolist()
     figures = []
     for lower, upper, explanations in zip(least, most, during_calls, strict=True):
