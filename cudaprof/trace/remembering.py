@@ -89,10 +89,24 @@ class ResultStore:
 class _HasResults(Protocol):
     results: SharedResults
 
+    @property
+    def small_results(self) -> SharedResults: ...
+
 
 def remembered(analysis: Analysis) -> Analysis:
     """Keeps the result of `analysis(trace, *arguments, progress)` for as long as the trace lives."""
     return _recalled_with(SharedResults.recall, analysis)
+
+
+def remembered_as_small(analysis: Analysis) -> Analysis:
+    """Does what `remembered` does, for a small result. The whole run's is still there once a filter is cleared."""
+
+    @wraps(analysis)
+    def recalled(trace: _HasResults, *arguments: Any) -> Any:
+        without_progress = arguments[:-1]
+        return trace.small_results.recall((analysis, *without_progress), lambda: analysis(trace, *arguments))
+
+    return cast(Analysis, recalled)
 
 
 def remembered_as_bulk(analysis: Analysis) -> Analysis:

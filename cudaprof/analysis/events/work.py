@@ -24,7 +24,7 @@ from cudaprof.trace.trace import Trace
 
 # From this many calls on, only one trace at a time keeps its calls in memory for later use.
 BULKY_CALLS = 2_000_000
-_CALLS_AT_ONCE = 1 << 19
+_CALLS_AT_ONCE = 1 << 18
 _READING = "Reading the GPU work"
 # The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
 TIMES: dict[str, type[np.int32] | type[np.int64]] = {
@@ -110,8 +110,7 @@ def load_work(trace: Trace, progress: Progress) -> Work:
             column.add(batch[key])
         progress.report(_READING, tallied_shapes.filled / (count + 1))
 
-    if count >= BULKY_CALLS:
-        return_free_memory()
+    tidy_up_after(trace, progress)
     shapes = _describe_shapes(trace, tally, progress)
     row_of_tallied = keys_in(shapes["hash"], tally.hashes).astype(narrowest(len(shapes)))
     arrays = {key: column.finish() for key, column in times.items()}
@@ -121,6 +120,12 @@ def load_work(trace: Trace, progress: Progress) -> Work:
 @remembered
 def count_calls(trace: Trace, progress: Progress) -> int:
     return int(trace.query("SELECT count(*) FROM work", progress)[0][0].as_py())
+
+
+def tidy_up_after(trace: Trace, progress: Progress) -> None:
+    """Call this after a pass over all calls. If they are many, what that pass has freed must not add to the next."""
+    if count_calls(trace, progress) >= BULKY_CALLS:
+        return_free_memory()
 
 
 def alone_in_memory(trace: Trace, progress: Progress) -> AbstractContextManager[object]:

@@ -20,7 +20,7 @@ from cudaprof.analysis.summary.counted_kernels import metrics_by_name
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import remembered_as_small
 from cudaprof.trace.trace import Trace
 
 NOTHING_STANDS_OUT = "Nothing stands out"
@@ -52,7 +52,7 @@ class Assessment:
     recording_cost: RecordingCost | None = None
 
 
-@remembered
+@remembered_as_small
 def assess(trace: Trace, range_name: str | None, progress: Progress) -> Assessment:
     """Works out the findings. Without timestamps, only hardware counters give any."""
     unmet_need = why_not_analysed(trace, "Findings")

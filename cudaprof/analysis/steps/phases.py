@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cudaprof.analysis.events.work import tidy_up_after
 from cudaprof.analysis.steps.annotations import named_marks
 from cudaprof.analysis.steps.focus import find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
@@ -17,7 +18,7 @@ from cudaprof.analysis.steps.steps import Steps, Timer, joined
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.needs import Need, first_unmet
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import remembered_as_small
 from cudaprof.trace.trace import Trace
 
 NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
@@ -115,7 +116,7 @@ def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Step
     return phases.main if phases else None
 
 
-@remembered
+@remembered_as_small
 def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Phases | None:
     """Splits a run into phases, or returns None if it has no timed GPU work.
 
@@ -133,6 +134,7 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
     else:
         marks = [named_marks(trace, focus, range_name, progress)]
     start_up = start_up_of(trace, focus)
+    tidy_up_after(trace, progress)
     span = trace.filter.span
     timer = Timer(focus, start_up, begins_mid_run=span is not None and span.start_ns > 0)
     loops = [timer.steps(loop) for loop in marks]
@@ -144,6 +146,8 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
         main = None
         phases = _phases(sequence, timer, [])
     unjudged_idle_ns = _idle_outside_loops_ns(phases, start_up) if main else 0
+    del sequence, timer  # They hold an entry for each call.
+    tidy_up_after(trace, progress)
     return Phases(phases, main, int(start_up.idle_ns.sum()), unjudged_idle_ns)
 
 

@@ -40,7 +40,7 @@ def busy_times(trace: Trace, within: Mapping[int, Span], progress: Progress) -> 
     """Returns an entry for each device that has work. Only its time `within` its span there counts."""
     busy: dict[int, Busy] = defaultdict(Busy)
     stretches = cut_into_stretches(trace, WORK_TABLES, CALLS_AT_ONCE)
-    threads = min(allowed_cores() // _CORES_PER_THREAD, _MOST_THREADS, len(stretches))
+    threads = min(allowed_cores() // _CORES_PER_THREAD + 1, _MOST_THREADS, len(stretches))
     for in_stretch in map_ahead(partial(_busy_in, trace, within, progress), stretches, threads):
         for device, part in in_stretch.items():
             whole = busy[device]

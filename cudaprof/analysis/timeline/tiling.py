@@ -1,6 +1,5 @@
 """The base of tracks that may be too large for memory, and so are read tile by tile."""
 
-import os
 import weakref
 from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from cudaprof.analysis.timeline.sketches import Sketch, sketch_of
 from cudaprof.analysis.timeline.tiles import OneTile, Tile, Tiles
 from cudaprof.analysis.timeline.track import Track
 from cudaprof.system.progress import Cancelled, Progress
+from cudaprof.system.threads import allowed_cores
 from cudaprof.trace.arrays import CACHED, pieces
 from cudaprof.trace.filter import Span
 from cudaprof.trace.stretches import ALL_TIME, cut_into_stretches
@@ -86,7 +86,7 @@ class TiledTrack(Track):
 
         sketches = self._known_sketches(spans)
         batches = list(_batches(spans, without=sketches))
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "cudaprof-sketching") as pool:
+        with ThreadPoolExecutor(min(allowed_cores(), _MOST_THREADS), "cudaprof-sketching") as pool:
             for sketch in chain.from_iterable(pool.map(sketch_all, batches)):
                 sketches[sketch.span] = sketch
                 if self._has_all_time_of(sketch.span) and not self._hides_more_than_time:
