@@ -17,6 +17,7 @@ from cudaprof.hardware.gpu import Gpu
 from cudaprof.readers.lost_work import count_launches, impossible_times
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest, Problem, StoredProcess
+from cudaprof.trace.row_groups import Encoder
 from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.writer import Device, Process, ProcessWriter
 
@@ -113,14 +114,16 @@ class Destination:
         devices: Sequence[Device] = (),
         traces_kernels: bool = True,
         mixes_processes: bool = False,
+        threads: int = 1,
     ) -> Iterator[ProcessWriter]:
         """Gives the writer of one process. Afterwards, warns of impossible times and of missing kernels.
 
         Without `traces_kernels`, the file is not meant to have a kernel for each launch call.
         With `mixes_processes`, the work may come from several processes, which the file does not tell apart.
+        Several `threads` encode batches while the reader goes on, which must then leave their arrays unchanged.
         """
         process = self._admit(process)
-        with _CheckedWriter(self._folder, process, devices) as writer:
+        with _CheckedWriter(self._folder, process, devices, Encoder(threads)) as writer:
             writer.mixes_processes = mixes_processes
             yield writer
             stored, gpus = writer.finish()

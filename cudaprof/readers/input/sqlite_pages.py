@@ -40,6 +40,7 @@ _PADDING_BYTES = 1 << 14
 # Pages are decoded in pieces that fit into the processor's cache.
 _PIECE_BYTES = 1 << 20
 
+_ONE_BYTE = 1
 # The serial types that are no integers, or that need no bytes. From `_FIRST_BLOB` on they are blobs and texts in turns.
 _NULL = 0
 _FLOAT = 7
@@ -163,7 +164,10 @@ class _TablePages:
             # Most columns have one serial type throughout a piece, and then need no look-ups.
             is_uniform = lowest[place + 1] == highest[place + 1]
             types = serial_types[:1] if is_uniform else serial_types
-            if place in wanted:
+            if place in wanted and is_uniform and types[0] == _ONE_BYTE:
+                # Single bytes are fetched four times as fast as words that begin anywhere.
+                columns[place] = pa.array(self._data.view(np.int8).take(value_starts).astype(np.int64))
+            elif place in wanted:
                 columns[place] = _integers(words, value_starts, types)
             widths = _WIDTHS.take(types)
             if not is_uniform or widths[0]:

@@ -28,7 +28,11 @@ from cudaprof.readers.nsys.source import Convert, ExportedProcess, Source
 from cudaprof.readers.nsys.threads import thread_names_by_owner
 from cudaprof.readers.nvidia_programs import export_sqlite, exported
 from cudaprof.readers.scopes.launches import ScopedLaunches
+from cudaprof.system.threads import allowed_cores
 from cudaprof.trace.writer import Process
+
+# One thread decodes the file, and keeps no more than this many busy.
+_MOST_ENCODING_THREADS = 2
 
 
 def read_nsys_sqlite(path: Path, to: Destination) -> None:
@@ -134,7 +138,8 @@ class _Export:
             program=PureWindowsPath(str(program_path)).name if program_path else None,
             rank=file.first("MPI_RANKS", "rank", f"{OWNER_OF_THREAD} = {owner}"),
         )
-        writer = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid)))
+        threads = min(allowed_cores(), _MOST_ENCODING_THREADS)
+        writer = self._stack.enter_context(self._to.writer(process, nsys_devices(file, pid), threads=threads))
         self._processes[owner] = ExportedProcess(writer, self._string, self._domains_by_owner[owner], self._chains)
         return self._processes[owner]
 
