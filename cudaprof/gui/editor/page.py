@@ -215,13 +215,12 @@ class SourcePage(QWidget):
             self._correct_guess()
 
     def _searched_line(self, function: str) -> int | None:
+        if is_python(self.path) and (definition := definition_of(function, self.document.text)):
+            return definition.line
         for variant, line in self.recorded.declaration_lines().items():
-            if variant.name == function and not is_python(self.path):
+            if variant.name == function:
                 return line
-        if not is_python(self.path):
-            return line_of(function, self.document.text)
-        definition = definition_of(function, self.document.text)
-        return definition.line if definition else None
+        return line_of(function, self.document.text)
 
     def show_symbol(self, name: str) -> None:
         """Goes to a function or a variable in the listings, and to its source, which may be a header."""

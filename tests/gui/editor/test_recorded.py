@@ -92,6 +92,7 @@ def test_a_source_that_is_gone_is_shown_as_the_session_kept_it(qtbot, open_windo
 
 def test_a_link_leads_to_a_line_of_a_variant_that_lost_the_autotuning(qtbot, open_window, sampled):
     window = open_window(str(sampled("slow")))
+    assert open_kernel(qtbot, window, "scale_rows").editor.line == 5
     loser = sampled_kernels(window.view.subject.trace, Progress())[-1]
     search = KernelSearch(window, window.sources, window.views, window.tasks, window.workspace)
     search.show_line("scale_rows", loser.code, SourceLine("/src/app/autotuned.py", 11))
