@@ -1,5 +1,6 @@
 """A long recording is encoded while it runs, by a process that can be lost without harm."""
 
+import socket
 import subprocess
 import sys
 import threading
@@ -13,12 +14,14 @@ from cudaprof.collector.control import Control, Output
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
 from cudaprof.project.consent import Request
-from cudaprof.project.file import ProjectFile
+from cudaprof.project.file import ProjectFile, new_session
+from cudaprof.project.model import Outcome
 from cudaprof.readers.spool import ahead as spool_ahead
 from cudaprof.readers.spool import records
 from cudaprof.sessions.opening import open_run
 from cudaprof.sessions.recording import ahead, ahead_process, local
 from cudaprof.sessions.recording.record import record
+from cudaprof.sessions.recording.recovery import read_recovered
 from cudaprof.system.progress import Progress
 from cudaprof.trace.row_groups import Shelf
 from cudaprof.trace.writer import BATCH_ROWS
@@ -96,3 +99,24 @@ def test_the_helper_rests_while_its_container_is_short_of_cpu_time(folder, monke
     ahead_process.follow(folder, has_ended)
     assert max(waits_s) >= 10
     assert not list(folder.shelf.iterdir())
+
+
+def test_a_run_whose_recorder_was_killed_is_recovered_whatever_its_shelf_holds(folder, tmp_path, monkeypatch):
+    file = ProjectFile.named(tmp_path / "p.cpj")
+    outcome = Outcome(1, pending=True)
+    session = new_session("killed", settings=Settings("app")).with_outcome(outcome)
+    spool = file.spool(session.id, outcome)
+    spool.path.mkdir(parents=True)
+    (folder.path / "7-1.spool").replace(spool.path / "7-1.spool")
+    spool.write_journal(Journal(0, socket.gethostname(), None))
+    file.change(lambda project: project.with_session(session))
+    has_ended = threading.Event()
+    monkeypatch.setattr(has_ended, "wait", lambda _: len(list(spool.shelf.iterdir())) == 6)
+    ahead_process.follow(spool, has_ended)
+    cut_short, zeroed, _ = spool.shelf.glob("kernels-*")
+    cut_short.write_bytes(cut_short.read_bytes()[:-50])
+    zeroed.write_bytes(bytes(zeroed.stat().st_size))
+
+    (recovered,) = read_recovered(file, Progress()).sessions
+    linked = open_run(file, recovered).trace.query("FROM kernels WHERE launch_start_ns = start_ns")
+    assert (len(linked), recovered.pending, spool.path.exists()) == (16, False, False)
