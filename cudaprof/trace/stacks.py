@@ -14,7 +14,7 @@ So backward work stands beneath the forward operator that caused it.
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -98,7 +98,7 @@ class StackWriter:
     def rows(self) -> list[dict[str, Any]]:
         """Returns the rows of the table `stacks`."""
         return [
-            {"stack_id": stack_id, "parent_id": node.parent_id, **asdict(node.frame), **asdict(node.site)}
+            {"stack_id": stack_id, "parent_id": node.parent_id, **_values(node.frame), **_values(node.site)}
             for stack_id, node in self._nodes.items()
         ]
 
@@ -126,3 +126,8 @@ class StackWriter:
             site = replace(site, user_function=frame.name, user_file=frame.file, user_line=frame.line)
             has_user_frame = frame.owner is Owner.USER
         return _Node(parent_id, frame, site, has_user_frame, outermost_file)
+
+
+def _values(described: Frame | Site) -> dict[str, Any]:
+    """Does what `asdict` does, without its slow copy of each value."""
+    return {name: getattr(described, name) for name in described.__slots__}

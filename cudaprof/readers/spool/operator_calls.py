@@ -1,13 +1,13 @@
 """Reads the arguments that the collector noted for some calls of PyTorch's operators."""
 
 import json
-from functools import cache
 
 import msgspec
 import pyarrow as pa
 
 from cudaprof.readers.lookup import Columns
 from cudaprof.readers.spool.records import Records, SpoolFile
+from cudaprof.trace.row_groups import repeated
 
 # PyTorch's names for the numbers of c10::ScalarType. Its versions only ever add to them.
 _TYPE_NAMES = dict(
@@ -43,14 +43,11 @@ _Argument = _Tensor | bool | int | list[bool | int] | None
 
 def argument_columns(spool: SpoolFile, calls: Records) -> Columns:
     """Returns the shapes, types and settings of these calls. They are null where the arguments are lost."""
-
     # Many calls have the same arguments, and the spool holds those once, as a name.
-    @cache
-    def texts_of(name_id: int) -> dict[str, str]:
-        return _argument_texts(spool.names[name_id])
-
-    rows = [texts_of(name_id) for name_id in calls["arguments"].tolist()]
-    return {column: pa.array([row.get(column) for row in rows], pa.string()) for column in _COLUMNS}
+    name_ids = pa.array(calls["arguments"]).dictionary_encode()
+    rows = [_argument_texts(spool.names[name_id]) for name_id in name_ids.dictionary.to_pylist()]
+    texts = {column: pa.array([row.get(column) for row in rows], pa.string()) for column in _COLUMNS}
+    return {column: repeated(values, name_ids.indices) for column, values in texts.items()}
 
 
 def _argument_texts(noted: str) -> dict[str, str]:
