@@ -24,7 +24,7 @@ from cudaprof.results.table import Table
 from cudaprof.results.tree import Tree
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
-from cudaprof.trace.needs import Need
+from cudaprof.trace.needs import Need, why_lacking
 from cudaprof.trace.trace import Trace
 
 
@@ -44,6 +44,8 @@ class TableKind:
     lists_single_calls: bool = False
     # Whether each row is a stretch of time, with a `start_ns` and a `duration_ns`.
     lists_spans: bool = False
+    # What a trace must offer for the table to have any rows.
+    need: Need | None = None
 
     @property
     def has_colours(self) -> bool:
@@ -54,6 +56,8 @@ class TableKind:
             return ONLY_MEMORY
         if self.lists_single_calls and Need.SINGLE_CALLS not in trace.offers:
             return Need.SINGLE_CALLS.value
+        if self.need and self.need not in trace.offers:
+            return why_lacking(trace, self.need)
         if self.lists_spans:
             return why_not_analysed(trace, self.title) or self.when_empty
         return self.when_empty
@@ -112,7 +116,7 @@ CODE_TABLES = (
     TableKind("flame", "Flame Graph", flame_tree, Need.STACKS.value),
 )
 GAPS = TableKind("gaps", "Gaps", gaps_table, NO_GAPS, lists_spans=True)
-COLLECTIVES = TableKind("collectives", "Collectives", collectives_table, NO_COLLECTIVES)
+COLLECTIVES = TableKind("collectives", "Collectives", collectives_table, NO_COLLECTIVES, need=Need.TIMESTAMPS)
 STALLS = TableKind("stalls", "Stalls", stalls_table, NO_STALLS)
 FRAME_TABLES = (
     TableKind("draws", "Draws", draws_table, NO_DRAWS, EventKind.SYSTEM, traits=("event",)),

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.communication.pairing import UNPAIRED, Lane, end_together, partners
+from cudaprof.analysis.communication.pairing import UNPAIRED, Lane, end_at_once, end_together, partners
 from cudaprof.analysis.communication.parties import Party
 from cudaprof.system.progress import Progress
 from cudaprof.trace.collectives import ENDING_TOGETHER, MADE_OF_SENDS, POINT_TO_POINT, CollectiveKind, sql_list
@@ -37,12 +37,15 @@ def with_rounds(trace: Trace, parties: Sequence[Party], operations: pa.Table, pr
     sql = f"""SELECT {_SEQUENCE} AS sequence, party AS lane, * FROM operations
               WHERE communicator IS NOT NULL AND sequence IS NOT NULL"""
     rounds = np.full(len(operations), UNPAIRED)
+    is_inferred = operations["is_inferred"].to_numpy()
     for lanes in _sequences(trace, parties, operations, sql, progress):
         longest = max(lanes, key=len)
         for lane in lanes:
             progress.check()
             if lane is not longest:
                 indices = partners(lane, longest)
+                if is_inferred[lane.rows[0]]:  # Its stream may now and then serve another communicator.
+                    indices = np.where(end_at_once(lane, longest, indices), indices, UNPAIRED)
                 # A round is known by the row of its operation in the longest lane.
                 their_rows = longest.rows[indices[indices != UNPAIRED]]
                 rounds[lane.rows[indices != UNPAIRED]] = their_rows
@@ -53,7 +56,7 @@ def with_rounds(trace: Trace, parties: Sequence[Party], operations: pa.Table, pr
 def _with_inferred_communicators(
     trace: Trace, parties: Sequence[Party], operations: pa.Table, progress: Progress
 ) -> pa.Table:
-    """A framework gives each communicator a stream, so here a lane is one party's calls of a kernel on one stream."""
+    """A framework mostly gives each communicator a stream, so here a lane is one party's calls of a kernel on one stream."""
     sql = f"""SELECT name_id AS sequence, hash(party, stream) AS lane, * FROM operations
               WHERE communicator IS NULL AND kind IN {sql_list(ENDING_TOGETHER)}"""
     communicators = operations["communicator"].fill_null(0).to_numpy().copy()

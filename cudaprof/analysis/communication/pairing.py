@@ -58,11 +58,15 @@ def end_together(ours: Lane, theirs: Lane) -> bool:
     """Tells whether two lanes end their operations at the same moments, as the ranks of one communicator do."""
     if ours.party.clock != theirs.party.clock or min(len(ours), len(theirs)) < _LEAST_TO_INFER:
         return False
-    nearest = _nearest_ends(ours, theirs)
-    shorter_ns = np.minimum(ours.ends - ours.starts, (theirs.ends - theirs.starts)[nearest])
-    tolerance_ns = np.maximum(_SIMULTANEOUS_SHARE * shorter_ns, _SIMULTANEOUS_NS)
-    is_simultaneous = (np.abs(ours.ends - theirs.ends[nearest]) <= tolerance_ns) & _overlap(ours, theirs, nearest, 0)
+    is_simultaneous = end_at_once(ours, theirs, _nearest_ends(ours, theirs))
     return bool(is_simultaneous.sum() >= _LEAST_SIMULTANEOUS_SHARE * min(len(ours), len(theirs)))
+
+
+def end_at_once(ours: Lane, theirs: Lane, indices: Integers) -> Mask:
+    """Marks our operations that end at the same moment as those of theirs with these indices, on one clock."""
+    shorter_ns = np.minimum(ours.ends - ours.starts, (theirs.ends - theirs.starts)[indices])
+    tolerance_ns = np.maximum(_SIMULTANEOUS_SHARE * shorter_ns, _SIMULTANEOUS_NS)
+    return np.asarray((np.abs(ours.ends - theirs.ends[indices]) <= tolerance_ns) & _overlap(ours, theirs, indices, 0))
 
 
 def _keep_their_distance(ours: Lane, theirs: Lane) -> bool:

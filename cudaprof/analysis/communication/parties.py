@@ -14,6 +14,7 @@ from cudaprof.analysis.ranks.measuring import stored_ranks
 from cudaprof.analysis.ranks.members import Member, find_members
 from cudaprof.system.progress import Progress
 from cudaprof.system.workers import spread
+from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 # Even on one host, each process converts the GPU's times by itself.
@@ -56,9 +57,10 @@ def read_parties(trace: Trace, progress: Progress) -> tuple[Sequence[Party], pa.
     """Returns the whole trace's parties and their operations, which are in the order of `party` and then of time.
 
     The operations have the columns of `OPERATIONS`, with `party`, an index into the parties, in place of `device`.
+    A trace without timestamps has none.
     """
     trace = trace.whole
-    members = find_members(trace, progress)
+    members = find_members(trace, progress) if Need.TIMESTAMPS in trace.offers else []
     ranks = stored_ranks(trace, members)
     size_bytes = sum(rank.size_bytes for rank in ranks)
     of_members = spread(read_operations, ranks, size_bytes, "Reading the collectives", progress)

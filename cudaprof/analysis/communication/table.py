@@ -14,7 +14,6 @@ from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Order, Table
 from cudaprof.system.progress import Progress
-from cudaprof.trace.needs import Need, needs
 from cudaprof.trace.trace import Trace
 
 NO_COLLECTIVES = "No kernel of NCCL's was recorded."
@@ -87,7 +86,6 @@ class CollectivesTable(CodeTable):
     examples: pa.Table
 
 
-@needs(Need.TIMESTAMPS)
 def collectives_table(trace: Trace, style: NameStyle, progress: Progress, each_call: bool = False) -> CollectivesTable:
     """Returns a row for the calls with one kind, size, communicator and line, or else for `each_call`.
 

@@ -131,6 +131,14 @@ def test_communicators_that_the_source_does_not_name_are_inferred_and_marked():
     ]
 
 
+def test_a_call_of_another_communicator_on_the_same_stream_is_not_inferred_to_belong():
+    def program(rank):
+        return [*[Collective(PAIR)] * 20, Collective((rank, rank + 2), us=100 + 900 * rank)]
+
+    trace = played(program(0), program(1), program(0)[-1:], program(1)[-1:], steps=1, has_notes=False)
+    assert {waiting_ns for (waiting_ns,) in rows(trace, "waiting_ns", each_call=True)} == {0, None}
+
+
 def test_a_run_without_nccl_has_no_rows():
     trace = played([Compute(10)], [Compute(10)])
     assert rows(trace, "kind") == rows(trace, "kind", each_call=True) == []
