@@ -15,7 +15,7 @@ from cudaprof.collector.settings import Settings, parse_environment
 from cudaprof.errors import CudaprofError
 from cudaprof.project.consent import Request
 from cudaprof.project.file import ProjectFile
-from cudaprof.project.model import Recorded, Session
+from cudaprof.project.model import Project, Recorded, Session
 from cudaprof.sessions.comparing import compare_sessions, measure_session
 from cudaprof.sessions.recording.record import has_work, recorder_for
 from cudaprof.system.progress import Progress
@@ -103,6 +103,17 @@ class _Contender:
         measured = self.side.runs if turn > 1 else ()
         self.side = measure_session(self._file, self.session, self._criteria, self._progress, measured=measured)
 
+    def finish(self) -> None:
+        """Stores the number of turns as the session's repeats, which would otherwise seem to have been cut short."""
+
+        def with_repeats_that_ran(project: Project) -> Project:
+            session = project.session_by_id(self.session.id)
+            assert session.settings
+            settings = replace(session.settings, repeats=len(session.runs))
+            return project.with_session(replace(session, settings=settings))
+
+        self.session = self._file.change(with_repeats_that_ran).session_by_id(self.session.id)
+
 
 def compare_in_turns(
     file: ProjectFile, plan: Plan, control: Control, progress: Progress, on_turn: Callable[[int, Comparison], None]
@@ -122,6 +133,8 @@ def compare_in_turns(
         on_turn(turn, comparison)
         if _is_decided(comparison, turn, plan.gate_percent):
             break
+    base.finish()
+    new.finish()
     # An obstacle is a reason why the sides cannot be compared. It may be that only one side took an NVTX range for
     # its step, which `compare_sessions` mends by measuring both again.
     if comparison.obstacle:

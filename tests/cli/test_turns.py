@@ -20,7 +20,8 @@ def test_both_are_recorded_in_turns_until_the_verdict_is_clear(scripted):
     printed = json.loads(done.stdout)
     assert (done.returncode, printed["verdict"], printed["base"]["runs"]) == (1, "slower", 2)
     assert "Turn 2: +900" in done.stderr
-    assert [(row["name"], row["runs"]) for row in cudaprof_json("sessions")["sessions"]] == [("base", 2), ("new", 2)]
+    sessions = cudaprof_json("sessions")["sessions"]
+    assert [(row["name"], row["runs"], row["warnings"]) for row in sessions] == [("base", 2, []), ("new", 2, [])]
 
 
 def test_the_stored_turns_give_the_same_verdict_again(scripted):
