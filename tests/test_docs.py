@@ -1,8 +1,12 @@
 import re
+import shlex
+import shutil
 
 import pytest
-from support import ROOT
+from examples import examples_of
+from support import ROOT, SAMPLE
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from cudaprof.cli.main import app
 from cudaprof.gui.views.catalogue import VIEWS
@@ -47,6 +51,22 @@ def test_the_manual_names_every_command_with_every_spelling_of_its_flags():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def examples_that_read_the_sample():
+    """Yields them, except those that need a shell, show an error, or print dates in the local time zone."""
+    for page in sorted((ROOT / "docs").glob("*.md")):
+        for example in examples_of(page.stem):
+            text = "\n".join([example.command, *example.shown_lines])
+            if " sample.cpj" in example.command and not re.search(r" \| |error:|cudaprof sessions", text):
+                yield example
+
+
+@pytest.mark.parametrize("example", list(examples_that_read_the_sample()), ids=lambda example: example.command)
+def test_an_example_shows_what_the_command_prints(example, tmp_path):
+    shutil.copytree(SAMPLE, tmp_path, dirs_exist_ok=True)
+    done = CliRunner().invoke(app, shlex.split(example.command)[1:])
+    assert example.missing_from(done.stdout + done.stderr) == []
 
 
 def test_the_manual_explains_every_option_of_every_plot():
