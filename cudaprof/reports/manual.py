@@ -16,6 +16,9 @@ FIRST_PAGE = "window"
 # The order of the contents. Pages that are not named here follow.
 _ORDER = (
     FIRST_PAGE,
+    "tutorial-pytorch",
+    "tutorial-kernel",
+    "tutorial-ci",
     "recording",
     "live",
     "remote",
