@@ -87,7 +87,7 @@ class StepClock:
     def adopt(self, marker: Marker, latest: Kernels) -> None:
         """Follows another marker, which was found among the `latest` kernels. The steps of another loop are dropped."""
         steps_ns = np.diff(marker.starts_among(latest)[:: marker.per_step])
-        ratio = np.median(steps_ns) / max(np.median(self._last_steps_ns), 1) if self._last_steps_ns else 0
+        ratio = np.median(steps_ns) / self.step_ns if self.step_ns else 0
         if not 1 / _SAME_LOOP_FACTOR <= ratio <= _SAME_LOOP_FACTOR:
             self._forget_steps()
         self._marker = marker
@@ -115,15 +115,19 @@ class StepClock:
             self._sums_ns.add(ends_ns, steps_ns)
             self._slowest_ns.add(ends_ns, steps_ns)
 
+    @property
+    def step_ns(self) -> float | None:
+        """The median of the last steps."""
+        return float(np.median(self._last_steps_ns)) if self._last_steps_ns else None
+
     def is_overdue(self, now_ns: int) -> bool:
         """Tells whether there is no marker, or it has not come for long."""
-        if not self._last_steps_ns:
+        if not self.step_ns:
             return True
-        patience_ns = max(_OVERDUE_STEPS * float(np.median(self._last_steps_ns)), _LEAST_OVERDUE_NS)
-        return now_ns - self._last_end_ns > patience_ns
+        return now_ns - self._last_end_ns > max(_OVERDUE_STEPS * self.step_ns, _LEAST_OVERDUE_NS)
 
     def gauge(self, end_ns: int) -> Gauge:
-        if not self._marker or not self._last_steps_ns:
+        if not self._marker or not self.step_ns:
             return Gauge("Step time", _EXPLANATION, "", "No repeating step has been found yet.", Unit.DURATION)
         note = f"By {self._marker.origin}"
         if self.is_overdue(end_ns):
@@ -131,8 +135,7 @@ class StepClock:
         counts = self._counts.until(end_ns)
         means_ns = self._sums_ns.until(end_ns) / np.where(counts > 0, counts, np.nan)
         curves = [Curve("Mean", means_ns), Curve("Slowest", self._slowest_ns.until(end_ns), is_faint=True)]
-        reading = duration(float(np.median(self._last_steps_ns)))
-        return Gauge("Step time", _EXPLANATION, reading, note, Unit.DURATION, curves)
+        return Gauge("Step time", _EXPLANATION, duration(self.step_ns), note, Unit.DURATION, curves)
 
     def _forget_steps(self) -> None:
         self._last_end_ns = 0

@@ -94,7 +94,7 @@ class Watch:
         end_ns = now_ns - now_ns % BIN_NS
         self._steps.seek_if_due(now_ns, progress)
         devices = sorted(self._devices.values(), key=lambda device: device.number)
-        use = use_gauge(devices, self._known_from_ns or end_ns, end_ns)
+        use = use_gauge(devices, self._known_from_ns or end_ns, end_ns, self._steps.clock.step_ns)
         gauges = [self._steps.clock.gauge(end_ns), use, memory_gauge(devices, end_ns)]
         return Picture(phase, kernels, gauges, self._leaders.until(end_ns, style))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cudaprof.analysis.live.counting import KernelRate
-from cudaprof.analysis.live.devices import DeviceHistory
+from cudaprof.analysis.live.devices import DeviceHistory, use_gauge
 from cudaprof.analysis.live.picture import Phase
 from cudaprof.analysis.live.rolling import BIN_COUNT, BIN_NS, SECOND_NS, Level
 
@@ -29,6 +29,14 @@ def test_a_kernel_that_ran_for_a_day_fills_the_history():
     device = DeviceHistory(0, "H100")
     device.add_work(np.array([DAY_NS]), np.array([2 * DAY_NS]))
     assert device.busy_percent(2 * DAY_NS + SECOND_NS).tolist() == [100] * (BIN_COUNT - 2) + [0, 0]
+
+
+def test_a_long_kernel_that_is_still_running_is_not_taken_for_idle_time():
+    device = DeviceHistory(0, "H100")
+    starts_ns = DAY_NS + np.arange(5) * 4 * SECOND_NS
+    device.add_work(starts_ns, starts_ns + 4 * SECOND_NS)
+    readings = [use_gauge([device], DAY_NS, DAY_NS + now_s * SECOND_NS, None).reading for now_s in (20, 23, 30)]
+    assert readings == ["100%", "100%", "0%"]
 
 
 def test_a_level_shows_its_peaks_and_holds_until_it_changes():

@@ -67,6 +67,13 @@ def test_step_time_use_memory_and_top_kernels_follow_the_program(tmp_path, look)
     assert look().phase is Phase.ENDED
 
 
+def test_the_use_of_a_gpu_is_taken_over_whole_steps(tmp_path, look):
+    with GrowingProgram(tmp_path) as program:
+        program.train(10, step_ms=5000, busy=0.6)
+        use = look().gauges[1]
+    assert use.curves[0].values[-80:-4] == pytest.approx([60] * 76)
+
+
 def test_only_what_is_new_is_read_and_little_is_kept(tmp_path, look, monkeypatch):
     monkeypatch.setattr(latest, "MOST_BYTES", 50_000)
     monkeypatch.setattr(watching._StepFinder, "_seek", lambda finder, _: kept.append(len(finder._latest.kernels())))
@@ -112,7 +119,7 @@ def test_ranks_have_a_curve_each_and_share_the_top_kernels(tmp_path, look):
         picture = look()
     assert readings(picture)[1:] == [
         ("60%", "Mean of 2 GPUs, from 30% to 90%"),
-        ("30.0 GiB", "All processes, of 80.0 GiB on GPU 1; tensors up to 1.00 GiB"),
+        ("30.0 GiB on GPU 1", "All processes, of 80.0 GiB; tensors up to 1.00 GiB"),
     ]
     assert [curve.label for curve in picture.gauges[1].curves] == ["GPU 0", "GPU 1"]
     assert picture.leaders[0].calls == 1000
