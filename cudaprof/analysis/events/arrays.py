@@ -32,7 +32,7 @@ class Events:
 
     def first_from(self, time_ns: int) -> int:
         """Returns the index of the first event that starts at this time or later."""
-        return int(np.searchsorted(self.starts, time_ns))
+        return int(self.starts.searchsorted(time_ns))
 
 
 class Filling:

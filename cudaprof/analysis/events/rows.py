@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,9 @@ from cudaprof.trace.filter import Span
 
 # Stands for the index of an event where there is none.
 NOTHING = -1
-# A row keeps a running total of its busy time after each block of this many events, which costs a byte per event.
+# A short row keeps a running total of its busy time after each event, from when it is first painted.
+_MOST_IN_SHORT_ROW = 1 << 19
+# A longer one does so after each block of this many events, which costs a byte per event.
 _BLOCK = 8
 _TIMES_AT_ONCE = 1 << 16
 _EARLIEST_NS = np.iinfo(np.int64).min
@@ -47,11 +50,19 @@ class Row:
             members = every(len(events))
         self.members = members
         self._given_lengths_ns = lengths_ns
+        if len(members) > _MOST_IN_SHORT_ROW:
+            self._busy_before_block_ns = self._sum_blocks()
+
+    def _sum_blocks(self) -> Times:
         block_sums = [np.zeros(1, np.int64)]
-        for part in pieces(len(members)):
+        for part in pieces(len(self.members)):
             block_starts = np.arange(0, part.stop - part.start, _BLOCK)
             block_sums.append(np.add.reduceat(self.lengths_ns(part), block_starts, dtype=np.int64))
-        self._busy_before_block_ns = np.cumsum(np.concatenate(block_sums))
+        return np.cumsum(np.concatenate(block_sums))
+
+    @cached_property
+    def _busy_before_member_ns(self) -> Times:
+        return np.append(0, np.cumsum(self.lengths_ns(slice(None)), dtype=np.int64))
 
     @property
     def extent(self) -> Span:
@@ -66,7 +77,7 @@ class Row:
 
     def has_events_within(self, start_ns: int, end_ns: int) -> bool:
         """Tells whether any member touches this span."""
-        begun = int(np.searchsorted(self.members, np.int32(self.events.first_from(end_ns + 1))))
+        begun = self._count_before(end_ns + 1)
         if not begun:
             return False
         latest_start_ns = self.events.starts[self.members[begun - 1]]
@@ -82,6 +93,9 @@ class Row:
         A bin shows the event that runs at its left edge, so that colours appear in proportion to time.
         If no event runs at that edge, the bin shows the first event that starts within it.
         """
+        if same_throughout := self._sample_if_unchanging(edges_ns):
+            return same_throughout
+
         # These arrays have an entry per edge. `latest` is the place of the last member to have begun by the edge.
         begun = self.begun_by(edges_ns)
         latest = np.maximum(begun - 1, 0)
@@ -98,11 +112,30 @@ class Row:
         places = np.where(runs_at_edge[:-1], latest[:-1], places)
         events = np.where(places == NOTHING, NOTHING, self.members[places])
 
-        busy_ns = self._busy_before(latest) + np.clip(since_ns, 0, lengths_ns)
-        widths_ns = np.diff(edges_ns)
-        covered = np.diff(busy_ns) / np.maximum(widths_ns, 1)
+        busy_ns = self._busy_before(latest) + np.minimum(np.maximum(since_ns, 0), lengths_ns)
+        widths_ns = edges_ns[1:] - edges_ns[:-1]
+        covered = (busy_ns[1:] - busy_ns[:-1]) / np.maximum(widths_ns, 1)
         # Far zoomed in, a bin may be 0 ns wide, and then shows what runs at its edge.
         return Bins(events, np.where(widths_ns > 0, covered, runs_at_edge[:-1]), self.events.keys[events])
+
+    def _sample_if_unchanging(self, edges_ns: Times) -> Bins | None:
+        """Does what `sample` does if no member starts or ends between the edges, as in most rows of a deep stack."""
+        place = self._count_before(int(edges_ns[-1]) + 1) - 1
+        index = NOTHING
+        if place >= 0:
+            start_ns = self.events.starts[self.members[place]]
+            end_ns = start_ns + self.lengths_ns(slice(place, place + 1))[0]
+            if start_ns <= edges_ns[0] and edges_ns[-1] < end_ns:
+                index = int(self.members[place])
+            elif end_ns >= edges_ns[0]:
+                return None
+        count = len(edges_ns) - 1
+        covered = np.full(count, float(index != NOTHING))
+        return Bins(np.full(count, index), covered, np.full(count, self.events.keys[index]))
+
+    def _count_before(self, time_ns: int) -> int:
+        """Counts the members that start before this time."""
+        return int(self.members.searchsorted(np.int32(self.events.first_from(time_ns))))
 
     def busy_until(self, times_ns: Times) -> Times:
         """Returns the members' total running time before each of these rising times."""
@@ -117,10 +150,13 @@ class Row:
 
     def begun_by(self, times_ns: Times) -> Integers:
         """Counts the members that start at or before each of these rising times."""
-        events_begun = count_below(self.events.starts, times_ns + 1)
         if len(self.members) == len(self.events):
-            return events_begun
-        return count_below(self.members, events_begun)
+            return count_below(self.events.starts, times_ns + 1)
+        first = self._count_before(int(times_ns[0]))
+        after = self._count_before(int(times_ns[-1]) + 1)
+        if after - first <= len(times_ns):  # Among so few, one search is quicker than two.
+            return first + self.events.starts[self.members[first:after]].searchsorted(times_ns, "right")
+        return count_below(self.members, count_below(self.events.starts, times_ns + 1))
 
     def lengths_ns(self, places: Integers | slice) -> Integers:
         """Returns how long the members at these places are drawn."""
@@ -132,6 +168,8 @@ class Row:
 
     def _busy_before(self, places: Integers) -> Times:
         """Sums the lengths of all members before each of these rising places."""
+        if len(self.members) <= _MOST_IN_SHORT_ROW:
+            return self._busy_before_member_ns[places]
         blocks = places // _BLOCK
         first_place = int(blocks[0]) * _BLOCK
         if places[-1] - first_place < len(places) * _BLOCK:

@@ -30,9 +30,12 @@ _ALPHA_SHIFT = 24
 
 def unchanging_stretches(*arrays: NDArray[np.generic]) -> tuple[Integers, Integers]:
     """Returns the first index, and the one after the last, of each stretch in which none of the arrays changes."""
-    differs = np.any([array[1:] != array[:-1] for array in arrays], axis=0)
-    changes = np.flatnonzero(differs) + 1
-    return np.append(0, changes), np.append(changes, len(arrays[0]))
+    is_bound = np.zeros(len(arrays[0]) + 1, bool)
+    is_bound[0] = is_bound[-1] = True
+    for array in arrays:
+        is_bound[1:-1] |= array[1:] != array[:-1]
+    (bounds,) = is_bound.nonzero()
+    return bounds[:-1], bounds[1:]
 
 
 class Surface(Look):

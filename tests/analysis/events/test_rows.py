@@ -24,7 +24,9 @@ def covered(events, members):
 
 @pytest.mark.parametrize("longest", [3, 20, 150])
 @pytest.mark.parametrize("step", [1, 7, 250])
-def test_rows_hold_each_event_once_and_every_bin_shows_what_is_in_it(longest, step):
+@pytest.mark.parametrize("most_in_short_row", [0, 300])
+def test_rows_hold_each_event_once_and_every_bin_shows_what_is_in_it(longest, step, most_in_short_row, monkeypatch):
+    monkeypatch.setattr("cudaprof.analysis.events.rows._MOST_IN_SHORT_ROW", most_in_short_row)
     events, members = random_events(step, longest)
     rows, edges = stack(events, members, 200), np.arange(0, END + 1, step)
     assert sorted(np.concatenate([row.members for row in rows])) == members.tolist()
@@ -40,6 +42,17 @@ def test_rows_hold_each_event_once_and_every_bin_shows_what_is_in_it(longest, st
             assert index == NOTHING or (events.span(index)[0] < left + step and events.span(index)[1] > left)
     busy = (covered(events, members) > 0)[: edges[-1]].reshape(-1, step).mean(axis=1)
     assert np.allclose(union(events, members).sample(edges).covered, busy)
+
+
+def test_a_bin_shows_the_same_alone_as_among_others():
+    events = Events(np.array([10, 12, 14, 14, 20]), np.array([20, 2, 3, 0, 0]), np.arange(5))
+    edges = np.repeat(np.arange(7, 34), 2)  # Every other bin has no width.
+    for row in stack(events, np.arange(5, dtype=np.int32), 4):
+        together = row.sample(edges)
+        alone = [row.sample(edges[left : left + 2]) for left in range(len(edges) - 1)]
+        assert [(bins.events[0], bins.covered[0]) for bins in alone] == list(
+            zip(together.events, together.covered, strict=True)
+        )
 
 
 def test_a_mark_without_length_is_seen_in_just_one_bin():

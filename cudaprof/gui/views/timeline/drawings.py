@@ -6,6 +6,7 @@ An event's *key* is a small number that it shares with events like it, and by wh
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,6 +103,10 @@ class BarDrawing(Drawing):
     def thickness(self) -> float:
         return self.scale
 
+    @cached_property
+    def _darker_colours(self) -> Argb:
+        return _darkened(self.colours)
+
     def paint_row(self, surface: Surface, rect: QRectF, row: LaneRow, edges_ns: Times, matching: Mask | None) -> None:
         bins = row.sample(edges_ns)
         # For each column of pixels, `bins.events` has a number that tells its event from others, or NOTHING.
@@ -120,10 +125,8 @@ class BarDrawing(Drawing):
         opacities[seam_columns] *= _SEAM_OPACITY
         if matching is not None:
             opacities[~matching[keys]] *= _UNMATCHED_OPACITY
-        colours = self.colours[keys]
-        if self.is_pale and surface.is_dark:
-            colours = _darkened(colours)
-        colours = with_opacity(colours, opacities)
+        colour_of_key = self._darker_colours if self.is_pale and surface.is_dark else self.colours
+        colours = with_opacity(colour_of_key.take(keys), opacities)
         if bins.is_placeholder is not None:
             colours[bins.is_placeholder] = _PLACEHOLDER_COLOUR
             has_event &= ~bins.is_placeholder
