@@ -53,6 +53,14 @@ void ApiCalls::enable() const {
   }
 }
 
+std::vector<CUpti_CallbackId> ApiCalls::ids(CUpti_CallbackDomain domain) const {
+  const std::vector<std::string_view>& names = domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime_ : driver_;
+  std::vector<CUpti_CallbackId> ids;
+  for (CUpti_CallbackId id = 1; id < MOST_CALLBACK_IDS; id++)
+    if (!names[id].empty()) ids.push_back(id);
+  return ids;
+}
+
 std::vector<CUpti_CallbackId> ApiCalls::driver_calls_with_stacks() const {
   std::vector<CUpti_CallbackId> ids;
   for (CUpti_CallbackId id = 1; id < MOST_CALLBACK_IDS; id++)

@@ -10,8 +10,10 @@ namespace cudaprof {
 class ApiCalls {
  public:
   ApiCalls(const CuptiLibrary& cupti, bool all);
-  // Only works while CUDA starts: switched on later, single calls yield no records.
+  // Only works while CUDA starts: switched on later, single calls yield no records. See call_log.h.
   void enable() const;
+  // The calls of the runtime or the driver that are to be recorded.
+  std::vector<CUpti_CallbackId> ids(CUpti_CallbackDomain domain) const;
 
   // Empty for a call that is not to be recorded.
   std::string_view name(CUpti_ActivityKind kind, CUpti_CallbackId id) const;

@@ -38,6 +38,11 @@ void BufferPool::recycle(uint8_t* buffer, size_t used_bytes) {
     free(buffer);
 }
 
+bool BufferPool::has_loans() {
+  std::lock_guard lock(mutex_);
+  return !loans_.empty();
+}
+
 std::vector<Loan> BufferPool::overdue() {
   std::lock_guard lock(mutex_);
   std::vector<Loan> late;

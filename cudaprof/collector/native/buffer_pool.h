@@ -25,6 +25,7 @@ class BufferPool {
   std::optional<Loan> take_back(uint8_t* buffer);
   void recycle(uint8_t* buffer, size_t used_bytes);
 
+  bool has_loans();
   // Call after each flush. Gives the loans that CUPTI holds on to.
   std::vector<Loan> overdue();
   // False if the buffer has come back in the meantime, and is being read from the old mark.

@@ -18,6 +18,8 @@ void DeviceMonitor::watch(uint8_t ordinal) {
 void DeviceMonitor::tick() {
   if (!gate_.is_open()) return;
   std::lock_guard lock(mutex_);
+  if (must_restate_.exchange(false))
+    for (Device& device : devices_) device.last = {};
   for (size_t ordinal = 0; ordinal < devices_.size(); ordinal++) {
     NvmlDevice* handle = handle_of(devices_[ordinal]);
     if (!handle) continue;

@@ -19,6 +19,8 @@ class DeviceMonitor {
   void watch(uint8_t ordinal);
   // To be called every `TICK_NS`, from a thread of its own, since NVML may take long to answer.
   void tick();
+  // The next readings are written even if they have not changed, as a new segment needs.
+  void restate() { must_restate_ = true; }
   // Takes a sample now. Returns -1 if there is none.
   int64_t free_bytes(uint8_t ordinal);
   // Waits for a sample that is being taken, and takes no more: NVML must not be in use while the process unloads it.
@@ -40,6 +42,7 @@ class DeviceMonitor {
   Spool& spool_;
   const Gate& gate_;
   std::array<Device, 256> devices_;
+  std::atomic<bool> must_restate_{false};
   std::mutex mutex_;
   bool has_loaded_ = false;
   std::optional<NvmlLibrary> nvml_;

@@ -13,6 +13,7 @@ constexpr int64_t LINGER_NS = 1'000'000'000;
 Gate::Gate(const Settings& settings, const Spool& spool) : settings_(settings), spool_(spool) { open_if_wanted(); }
 
 bool Gate::wanted(int64_t time_ns) const {
+  if (settings_.sleeps()) return is_awake_;
   return time_ns + LEAD_NS >= settings_.from_ns && time_ns < settings_.until_ns &&
          (settings_.nvtx_range.empty() || open_ranges_ > 0) && (!settings_.profiler_api || profiler_started_) &&
          spool_.kernels() < settings_.most_kernels;
@@ -23,6 +24,7 @@ void Gate::open_if_wanted() {
   if (!wanted(time_ns)) return;
   last_wanted_ns_ = time_ns;
   if (!open_.exchange(true) && set_tracing_) set_tracing_(true);
+  is_tracing_ = true;
 }
 
 void Gate::connect(std::function<void(bool)> set_tracing) {
@@ -56,10 +58,12 @@ bool Gate::is_wanted_now() {
 void Gate::tick() {
   std::lock_guard lock(mutex_);
   open_if_wanted();
-  if (!open_ || now_ns() < last_wanted_ns_ + LINGER_NS) return;
+  bool stays_open = settings_.sleeps() ? is_awake_.load() : now_ns() < last_wanted_ns_ + LINGER_NS;
+  if (!open_ || stays_open) return;
   if (set_tracing_) set_tracing_(false);
   closed_ns_ = now_ns();
   open_ = false;
+  is_tracing_ = false;
 }
 
 }  // namespace cudaprof

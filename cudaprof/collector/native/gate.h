@@ -20,12 +20,17 @@ class Gate {
   void enter_range();
   void leave_range();
   void set_profiler_started(bool started);
+  // For a collector that sleeps between snapshots. The next tick acts on it.
+  void set_awake(bool is_awake) { is_awake_ = is_awake; }
   // Unlike the gate itself, this does not linger.
   bool is_wanted_now();
   // May wait for the GPU, as CUPTI does when it is switched off.
   void tick();
 
   bool is_open() const { return open_; }
+  // Follows `is_open`, once CUPTI has been switched.
+  bool is_tracing() const { return is_tracing_; }
+  bool is_asleep() const { return settings_.sleeps() && !open_; }
   // Whether something that began at `start_ns`, and ends about now, met an open gate.
   bool covers(int64_t start_ns) const { return open_ || start_ns <= closed_ns_; }
 
@@ -40,7 +45,7 @@ class Gate {
   int open_ranges_ = 0;
   bool profiler_started_ = false;
   int64_t last_wanted_ns_ = 0;
-  std::atomic<bool> open_{false};
+  std::atomic<bool> is_awake_{false}, open_{false}, is_tracing_{false};
   std::atomic<int64_t> closed_ns_{0};
 };
 

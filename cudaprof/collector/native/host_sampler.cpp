@@ -30,7 +30,8 @@ void HostSampler::tick(uint64_t calls, const std::vector<Thread>& threads) {
     Address outermost = read_outermost_frame(thread.python_state);
     if (!outermost || read_outermost_frame(thread.python_state) != outermost) continue;
     uint64_t stack = program_.log.stack(0, stack_.frames);
-    program_.log.add(format::Kind::HostSample, format::HostSample{sampled_until_ns_, time_ns, stack, thread.id});
+    format::HostSample sample{sampled_until_ns_, time_ns, stack, thread.id};
+    program_.log.add_event(format::Kind::HostSample, sample);
   }
   sampled_until_ns_ = time_ns;
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include <unordered_map>
 
+#include "allowance.h"
 #include "device_monitor.h"
 #include "gate.h"
 #include "stacks.h"
@@ -30,22 +31,33 @@ class MemoryLog {
   void note_failure(const Block& request, int64_t allocated_bytes = -1, int64_t reserved_bytes = -1);
 
   void flush();
+  // Writes which blocks are live, as a new segment needs. Only for a process that stands by.
+  void restate();
+  // 0 if no allocation has failed.
+  int64_t last_failure_ns() const { return last_failure_ns_; }
 
  private:
   uint64_t own_stack() const { return stacks_ ? stacks_->read() : 0; }
+  bool can_afford_stack(const Block& block, int64_t time_ns);
   void write_held_blocks();
 
   Spool& spool_;
   const Gate& gate_;
   Stacks* const stacks_;
   DeviceMonitor& monitor_;
-  const bool records_everything_;
+  const bool records_everything_, stands_by_;
+  // A stack takes about a microsecond, so a sleeping collector takes only so many. The bursts serve a model's
+  // parameters.
+  Allowance large_stacks_{1'000, 5'000}, small_stacks_{200, 5'000};
+  std::atomic<int64_t> last_failure_ns_{0};
 
   std::mutex mutex_;
   Batch filling_;
   // The live blocks that were allocated outside the selection. They are written if they last until it begins, or until
   // memory runs out. So a long run with a short selection takes no disk for the blocks that come and go.
   std::unordered_map<uint64_t, format::Memory> held_;
+  // All live blocks, if the process stands by.
+  std::unordered_map<uint64_t, format::Memory> live_;
 
   std::mutex writing_mutex_;
   Batch writing_;

@@ -42,17 +42,19 @@ void Ranges::note_launch(const NcclLaunch& launch, uint32_t thread) {
   if (!launch.capture && !gate_.covers(launch.start_ns)) return;
   int64_t end_ns = now_ns();
   std::lock_guard lock(mutex_);
-  for (const auto& [function, arguments] : launch.operations)
-    filling_.add(format::Kind::NcclOperation,
-                 format::NcclOperation{launch.start_ns, end_ns, launch.capture, spool_.name(filling_, function),
-                                       arguments.communicator.value_or(0), *arguments.bytes,
-                                       int32_t(arguments.peer.value_or(-1)), thread});
+  Batch& batch = launch.capture ? lasting_ : filling_;
+  for (const auto& [function, arguments] : launch.operations) {
+    uint64_t name = launch.capture ? lasting_name(batch, function) : spool_.name(batch, function);
+    batch.add(format::Kind::NcclOperation,
+              format::NcclOperation{launch.start_ns, end_ns, launch.capture, name, arguments.communicator.value_or(0),
+                                    *arguments.bytes, int32_t(arguments.peer.value_or(-1)), thread});
+  }
 }
 
 void Ranges::note_communicator(const NcclArguments& arguments) {
   if (!arguments.communicator || !arguments.ranks) return;
   std::lock_guard lock(mutex_);
-  filling_.add(format::Kind::NcclCommunicator,
+  lasting_.add(format::Kind::NcclCommunicator,
                format::NcclCommunicator{*arguments.communicator, int32_t(*arguments.ranks),
                                         int32_t(arguments.rank.value_or(-1))});
 }
@@ -69,13 +71,21 @@ void Ranges::write(Open& range) {
   range.written = true;
 }
 
+void Ranges::restate() {
+  std::lock_guard lock(mutex_);
+  for (auto& [id, range] : open_) range.written = false;
+}
+
 void Ranges::flush() {
+  Batch lasting;
   {
     std::lock_guard lock(mutex_);
     for (auto& [id, range] : open_)
       if (!range.written) write(range);
     std::swap(filling_, writing_);
+    std::swap(lasting_, lasting);
   }
+  spool_.append_lasting(lasting);
   spool_.append(writing_);
 }
 

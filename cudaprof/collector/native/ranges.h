@@ -24,6 +24,8 @@ class Ranges {
 
   // Writes what has closed and, once each, what is still open.
   void flush();
+  // What is still open is written again, as a new segment needs.
+  void restate();
 
  private:
   struct Open {
@@ -40,7 +42,7 @@ class Ranges {
   Gate& gate_;
   std::mutex mutex_;
   std::unordered_map<uint64_t, Open> open_;
-  Batch filling_, writing_;
+  Batch filling_, writing_, lasting_;
   std::atomic<bool> met_deferred_events_{false};
 };
 

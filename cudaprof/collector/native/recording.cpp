@@ -13,6 +13,7 @@ namespace {
 
 // A record waits for up to two ticks: one until its buffer is closed, one until it is returned or read ahead.
 constexpr int64_t TICK_NS = 80'000'000;
+constexpr int64_t SLEEPING_STACKS_TICK_NS = 40'000'000;
 
 std::atomic<Recording*> recording{nullptr};
 std::mutex beginning;
@@ -61,13 +62,15 @@ Recording* Recording::existing() {
 
 Recording::Recording(const Settings& settings)
     : settings(settings),
-      spool(settings.spool_folder),
+      spool(settings),
       gate(settings, spool),
       ranges(settings, spool, gate),
-      tracer(settings, spool, gate),
+      watchdog(settings),
+      tracer(settings, spool, gate, watchdog),
       extra_pass(settings, spool, gate),
       pid_(getpid()) {
   sem_init(&wake_, 0, 0);
+  if (settings.stands_by() && !spool.stopped()) standby_.emplace(settings, spool, gate, ranges, watchdog, tracer);
   ended_ = !start_thread<&Recording::keep_spool>(this);
   if (!settings.records_everything()) start_thread<&Recording::keep_gate>(this);
 }
@@ -79,7 +82,10 @@ void Recording::start_tracing() {
 }
 
 void Recording::keep_stacks() {
-  for (; !ended_ && !spool.stopped(); usleep(HostSampler::TICK_NS / 1000)) guarded([&] { tracer.stacks()->tick(); });
+  while (!ended_ && !spool.stopped()) {
+    guarded([&] { tracer.stacks()->tick(); });
+    usleep((gate.is_asleep() ? SLEEPING_STACKS_TICK_NS : HostSampler::TICK_NS) / 1000);
+  }
 }
 
 void Recording::keep_devices() {
@@ -101,12 +107,14 @@ void Recording::keep_spool() {
       ranges.flush();
       if (requested == finishes_done_) {
         tracer.flush_finished();
+        if (standby_) standby_->tick();
       } else {
         tracer.flush_everything();
         if (last) tracer.stop_sampling();
         spool.note_launcher();
         spool.note("ended", "");
         if (!work_was_lost) spool.mark_finished(last);
+        if (standby_ && last) standby_->finish();
       }
     });
     ended_ = last && requested != finishes_done_;

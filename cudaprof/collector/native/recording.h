@@ -4,6 +4,7 @@
 
 #include "launch_watcher.h"
 #include "ranges.h"
+#include "standby.h"
 #include "tracer.h"
 
 namespace cudaprof {
@@ -26,6 +27,7 @@ class Recording {
   Spool spool;
   Gate gate;
   Ranges ranges;
+  Watchdog watchdog;
   Tracer tracer;
   LaunchWatcher extra_pass;
 
@@ -36,6 +38,7 @@ class Recording {
   void keep_stacks();
   void keep_devices();
 
+  std::optional<Standby> standby_;
   const pid_t pid_;
   sem_t wake_;
   std::atomic<bool> last_{false}, ended_{false};

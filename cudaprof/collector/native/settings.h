@@ -19,6 +19,12 @@ struct Settings {
   int64_t until_ns = number("CUDAPROF_UNTIL_NS", INT64_MAX);
   uint64_t most_kernels = number("CUDAPROF_MOST_KERNELS", INT64_MAX);
 
+  // With either of the first two, events are kept only for snapshots.
+  bool standby = number("CUDAPROF_STANDBY", 0);
+  int64_t flight_ns = number("CUDAPROF_FLIGHT_NS", 0);
+  uint64_t flight_mib = number("CUDAPROF_FLIGHT_MIB", 256);
+  int64_t hang_ns = number("CUDAPROF_HANG_NS", 60'000'000'000);
+
   // Lists are words with spaces between them.
   std::string gpu_metrics = text("CUDAPROF_GPU_METRICS");
 
@@ -34,8 +40,12 @@ struct Settings {
   uint64_t most_configurations = number("CUDAPROF_MOST_CONFIGURATIONS", INT64_MAX);
 
   bool is_extra_pass() const { return stalls || !set_metrics.empty() || !named_metrics.empty(); }
+  bool stands_by() const { return standby || flight_ns; }
+  // Between snapshots, nothing is traced.
+  bool sleeps() const { return standby && !flight_ns; }
   bool records_everything() const {
-    return nvtx_range.empty() && !profiler_api && from_ns == 0 && until_ns == INT64_MAX && most_kernels == INT64_MAX;
+    bool has_limit = from_ns != 0 || until_ns != INT64_MAX || most_kernels != INT64_MAX;
+    return nvtx_range.empty() && !profiler_api && !has_limit && !sleeps();
   }
 
  private:

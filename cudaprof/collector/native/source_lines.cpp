@@ -62,7 +62,7 @@ void SourceLines::flush() {
     for (size_t number : numbers) {
       if (number > lines.size() || lines[number - 1].empty()) continue;
       uint64_t kept = log_.name(lines[number - 1].substr(0, LONGEST_LINE_BYTES));
-      log_.add(format::Kind::SourceLine, format::SourceLine{log_.name(file), kept, uint32_t(number)});
+      log_.add_lasting(format::Kind::SourceLine, format::SourceLine{log_.name(file), kept, uint32_t(number)});
     }
   }
 }

@@ -1,10 +1,5 @@
 #include "spool.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,9 +12,7 @@
 namespace cudaprof {
 namespace {
 
-// Above the numbers that programs and shells pick for themselves with dup2.
-constexpr int HIGH_DESCRIPTOR = 700;
-constexpr uint64_t MOST_RESERVED_BYTES = 64 << 20;
+constexpr size_t MOST_UNWRITTEN_BYTES = 64 << 20;
 // Those that system/launcher.py and rank_variables.py go by.
 constexpr const char* LAUNCHER_VARIABLES[] = {
     "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RESTART_COUNT",
@@ -28,44 +21,39 @@ constexpr const char* LAUNCHER_VARIABLES[] = {
     "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT",
     "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK", "GROUP_RANK", "OMPI_MCA_orte_precondition_transports"};
 
-int write_all(int fd, const void* data, size_t bytes, uint64_t offset) {
-  for (size_t done = 0; done < bytes;) {
-    ssize_t written = pwrite(fd, static_cast<const char*>(data) + done, bytes - done, offset + done);
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) done += written;
-  }
-  return 0;
+Batch note_of(std::string_view key, std::string_view value) {
+  Batch batch;
+  batch.add_text(format::Kind::Note, wall_ns(), std::string(key).append("=").append(value));
+  return batch;
 }
 
 }  // namespace
 
 uint64_t hash(std::string_view bytes) { return std::max<uint64_t>(std::hash<std::string_view>{}(bytes), 1); }
 
-void Batch::add_text(format::Kind kind, uint64_t id, std::string_view text) {
-  add(kind, format::Text{id, uint32_t(text.size())});
-  chunks_[size_t(kind)].append(text);
+uint64_t lasting_name(Batch& batch, std::string_view text) {
+  batch.add_text(format::Kind::Name, hash(text), text);
+  return hash(text);
 }
 
-Spool::Spool(const std::string& folder) {
+Spool::Spool(const Settings& settings) {
   header_.pid = getpid();
+  int error = 0;
   do {  // Containers and hosts that share the folder may have the same pids.
     header_.start_ns = wall_ns();
-    std::string path = folder + "/" + std::to_string(header_.pid) + "-" + std::to_string(header_.start_ns) + ".spool";
-    fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (fd_ < 0 && errno == EEXIST);
-  if (int high = fcntl(fd_, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR); high >= 0) {
-    close(fd_);
-    fd_ = high;
-  }
-  struct stat file;
-  if (fstat(fd_, &file) != 0 || room_for(0) == EFBIG) {
+    stem_ = settings.spool_folder + "/" + std::to_string(header_.pid) + "-" + std::to_string(header_.start_ns);
+    error = file_.create(stem_ + ".spool");
+  } while (error == EEXIST);
+  if (settings.stands_by()) segments_.emplace(stem_, settings.flight_ns ? settings.flight_mib << 20 : UINT64_MAX);
+  if (error || file_.room_for(sizeof header_, 0) == EFBIG) {
     stopped_ = true;
     return;
   }
-  device_ = file.st_dev;
-  inode_ = file.st_ino;
-  flock(fd_, LOCK_EX);  // Tells the recorder that this process still runs.
-  write_header();
+  file_.lock();
+  if (file_.append(bytes_of(header_)) != 0) {
+    stopped_ = true;
+    return;
+  }
 
   char host[256] = "";
   gethostname(host, sizeof host - 1);
@@ -80,54 +68,51 @@ void Spool::note_launcher() {
     if (const char* value = getenv(variable)) note("launcher", std::string(variable) + "=" + value);
 }
 
-// Recording stops short of a full disk: the program may need the rest, and so do the session's tables.
-int Spool::room_for(size_t bytes) {
-  rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_ + bytes > limit.rlim_cur) return EFBIG;  // Or SIGXFSZ kills.
-  struct statvfs disk;
-  if (fstatvfs(fd_, &disk) != 0 || disk.f_blocks == 0) return 0;
-  uint64_t reserved = std::min<uint64_t>(MOST_RESERVED_BYTES, disk.f_blocks * disk.f_frsize / 10) + size_ / 2;
-  uint64_t free_blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
-  return free_blocks * disk.f_frsize < reserved + bytes ? ENOSPC : 0;
+void Spool::write_header() { file_.write_at(0, bytes_of(header_)); }
+
+void Spool::append(Batch& events) {
+  size_t kernel_count = events.kernel_count();
+  std::string chunks = events.take_chunks();
+  if (chunks.empty()) return;
+  if (!segments_) return write(chunks, kernel_count);
+  if (stopped_ || !segments_->is_open()) return;
+  segments_->append(chunks);
+  write("", kernel_count);
 }
 
-// A program that closes every descriptor may since have opened a file of its own under our number.
-bool Spool::owns_descriptor() const {
-  struct stat file;
-  return fstat(fd_, &file) == 0 && file.st_dev == device_ && file.st_ino == inode_;
+void Spool::append_lasting(Batch& batch) {
+  std::string chunks = batch.take_chunks();
+  if (!chunks.empty()) write(chunks, 0);
 }
 
-void Spool::write_header() { write_all(fd_, &header_, sizeof header_, 0); }
-
-void Spool::append(Batch& batch) {
-  size_t bytes = 0;
-  for (const std::string& chunk : batch.chunks_) bytes += chunk.empty() ? 0 : sizeof(format::Chunk) + chunk.size();
-  if (bytes == 0) return;
-
+void Spool::write(std::string_view chunks, size_t kernel_count) {
   std::lock_guard lock(mutex_);
-  if (!stopped_ && !owns_descriptor()) stopped_ = true;
-  if (!stopped_) {
-    int error = room_for(bytes);
-    for (size_t kind = 0; kind < batch.chunks_.size() && !error; kind++) {
-      const std::string& records = batch.chunks_[kind];
-      if (records.empty()) continue;
-      format::Chunk chunk{format::Kind(kind), uint32_t(records.size())};
-      error = write_all(fd_, &chunk, sizeof chunk, size_);
-      if (!error) error = write_all(fd_, records.data(), records.size(), size_ + sizeof chunk);
-      size_ += sizeof chunk + records.size();
-    }
-    if (!error) kernels_ += batch.chunks_[size_t(format::Kind::Kernel)].size() / sizeof(format::Kernel);
-    header_.kernels = kernels_;
-    header_.stop_errno = error;
-    stopped_ = error != 0;
-    write_header();
+  if (!stopped_ && !file_.is_ours()) stopped_ = true;
+  if (stopped_) return;
+  if (!unwritten_.empty()) chunks = unwritten_.append(chunks);
+  int error = chunks.empty() ? 0 : file_.room_for(chunks.size(), file_.size());
+  if (!error) error = file_.append(chunks);
+
+  if (!error) {
+    unwritten_.clear();
+    kernels_ += kernel_count;
+  } else if (segments_ && chunks.size() < MOST_UNWRITTEN_BYTES) {
+    if (unwritten_.empty()) unwritten_ = chunks;
+  } else {
+    stopped_ = true;
   }
-  for (std::string& chunk : batch.chunks_) chunk.clear();
+  header_.kernels = kernels_;
+  header_.stop_errno = error;
+  write_header();
 }
 
 void Spool::note(std::string_view key, std::string_view value) {
-  Batch batch;
-  batch.add_text(format::Kind::Note, wall_ns(), std::string(key).append("=").append(value));
+  Batch batch = note_of(key, value);
+  append_lasting(batch);
+}
+
+void Spool::note_now(std::string_view key, std::string_view value) {
+  Batch batch = note_of(key, value);
   append(batch);
 }
 
@@ -150,17 +135,23 @@ uint64_t Spool::name(Batch& batch, std::string_view text) {
   return id;
 }
 
+void Spool::begin_segment(int64_t start_ns) {
+  segments_->begin(start_ns);
+  for (std::atomic<uint64_t>& slot : seen_) slot.store(0, std::memory_order_relaxed);
+}
+
 void Spool::mark_finished(bool seal) {
   std::lock_guard lock(mutex_);
-  if (stopped_ || !owns_descriptor()) return;
-  header_.finished_bytes = size_;
+  if (stopped_ || !file_.is_ours()) return;
+  header_.finished_bytes = file_.size();
   write_header();
   stopped_ = seal;
 }
 
 void Spool::abandon() {
   stopped_ = true;
-  if (owns_descriptor()) close(fd_);
+  file_.close();
+  if (segments_) segments_->abandon();
 }
 
 }  // namespace cudaprof

@@ -43,6 +43,7 @@ enum class Kind : uint32_t {
   NcclOperation,
   NcclCommunicator,
   ShapeCapture,
+  LiveMemory,
   COUNT
 };
 
@@ -289,6 +290,9 @@ struct Memory {
   Allocator allocator;
 };
 
+// A chunk of LiveMemory is found only in segments. It has a Memory record of zeros, and then one for each block that
+// was live at that place in the file.
+
 // An allocation failed for want of memory. A figure that is not known is -1.
 struct MemoryFailure {
   int64_t time_ns;
@@ -338,6 +342,10 @@ struct Instruction {
   uint32_t cubin;   // The id of a Cubin record. That is missing if CUPTI did not show the module.
   uint32_t offset;  // In bytes, from the function's start.
 };
+
+// Notes about standing by:
+//   standby=                    The events are in segments: files of chunks with no header. See standby.h.
+//   flight_recorder=NS          They hold at least so much of the latest past, unless that would take too much disk.
 
 // Notes about sampling:
 //   stalls=                     This is the stall pass. `counters_failed` and `waits` are as in the counter pass.

@@ -34,9 +34,14 @@ uint64_t StackLog::name(std::string_view text) {
   uint64_t id = hash(text);
   if (first_sight(id)) {
     std::lock_guard lock(mutex_);
-    filling_.add_text(format::Kind::Name, id, text);
+    lasting_.add_text(format::Kind::Name, id, text);
   }
   return id;
+}
+
+uint64_t StackLog::event_name(std::string_view text) {
+  std::lock_guard lock(mutex_);
+  return spool_.name(filling_, text);
 }
 
 Frame StackLog::frame(format::NodeKind kind, std::string_view name_text, std::string_view detail, uint64_t place) {
@@ -44,7 +49,7 @@ Frame StackLog::frame(format::NodeKind kind, std::string_view name_text, std::st
 }
 
 void StackLog::add_node(uint64_t id, uint64_t parent, const Frame& frame) {
-  add(format::Kind::Node, format::Node{id, parent, frame.name, frame.detail, frame.place, frame.kind});
+  add_lasting(format::Kind::Node, format::Node{id, parent, frame.name, frame.detail, frame.place, frame.kind});
 }
 
 uint64_t StackLog::stack(uint64_t parent, const Frame& frame) {
@@ -72,10 +77,13 @@ uint64_t StackLog::stack(uint64_t parent, const std::vector<Frame>& frames) {
 
 void StackLog::flush() {
   std::lock_guard writing_lock(writing_mutex_);
+  Batch lasting;
   {
     std::lock_guard lock(mutex_);
     std::swap(filling_, writing_);
+    std::swap(lasting_, lasting);
   }
+  spool_.append_lasting(lasting);
   spool_.append(writing_);
 }
 

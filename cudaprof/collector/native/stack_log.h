@@ -26,10 +26,18 @@ class StackLog {
   uint64_t stack(uint64_t parent, format::NodeKind kind, std::string_view name);
 
   template <typename Record>
-  void add(format::Kind kind, const Record& record) {
+  void add_lasting(format::Kind kind, const Record& record) {
+    std::lock_guard lock(mutex_);
+    lasting_.add(kind, record);
+  }
+  template <typename Record>
+  void add_event(format::Kind kind, const Record& record) {
     std::lock_guard lock(mutex_);
     filling_.add(kind, record);
   }
+  // A name that only events use, so that it need not last.
+  uint64_t event_name(std::string_view text);
+
   // True at least once for each id, and seldom more often.
   bool first_sight(uint64_t id);
   void flush();
@@ -46,7 +54,7 @@ class StackLog {
   std::array<Slot, 1 << 13> recent_{};
   Slot* const seen_ = static_cast<Slot*>(calloc(REMEMBERED_IDS, sizeof(Slot)));
   std::mutex mutex_, writing_mutex_;
-  Batch filling_, writing_;
+  Batch filling_, writing_, lasting_;
 };
 
 }  // namespace cudaprof

@@ -35,7 +35,8 @@ Stacks& Stacks::start(Spool& spool, const Gate& gate) {
     using_torch.unlock();
   };
   pthread_atfork([] { using_torch.lock(); }, [] { using_torch.unlock(); }, in_child);
-  stacks->watch_torch();
+  stacks->find_torch();
+  stacks->follow_gate();
   return *stacks;
 }
 
@@ -81,7 +82,7 @@ void Stacks::enter_call(uint32_t correlation) {
   if (!gate_.is_open()) return;
   call_cost.run(thread.calls_until_timed, [&] {
     uint64_t stack = thread.read_for_call();
-    if (stack) log_.add(format::Kind::CallStack, format::CallStack{stack, correlation});
+    if (stack) log_.add_event(format::Kind::CallStack, format::CallStack{stack, correlation});
   });
 }
 
@@ -89,6 +90,11 @@ void Stacks::leave_call() {
   if (!thread_stack) return;
   int open_calls = thread_stack->open_calls.load(std::memory_order_relaxed);
   thread_stack->open_calls.store(std::max(open_calls - 1, 0), std::memory_order_relaxed);
+}
+
+void Stacks::forget_open_calls() {
+  std::lock_guard lock(threads_mutex_);
+  for (ThreadStack* thread : threads_) thread->open_calls = 0;
 }
 
 void Stacks::note_graph_node(uint64_t node) {
@@ -158,18 +164,27 @@ void Stacks::on_end(const RecordFunction& call, void*) noexcept {
   if (stacks && thread) guarded([&] { thread->leave(*stacks->torch_, call); });
 }
 
-void Stacks::watch_torch() {
+void Stacks::find_torch() {
   TorchLibrary::Found found = TorchLibrary::find();
   has_met_torch_ = !found.version.empty();
   if (has_met_torch_ && !found.library) spool_.note("unknown_pytorch", found.version);
-  if (!found.library) return;
   torch_ = found.library;
-  torch_->idle_operators.set_reported(false);
-  {
-    std::lock_guard lock(using_torch);
-    torch_->watch(on_start, on_end);
+}
+
+// Watches PyTorch's operators unless the collector sleeps.
+void Stacks::follow_gate() {
+  bool is_wanted = !gate_.is_asleep();
+  if (!torch_ || is_wanted == operators_callback_.has_value()) return;
+  torch_->idle_operators.set_reported(!is_wanted || has_other_watcher_);
+  std::lock_guard lock(using_torch);
+  if (is_wanted) {
+    operators_callback_ = torch_->watch(on_start, on_end);
+    arguments_callback_ = torch_->watch_arguments(on_arguments);
+    next_switch_ = operator_cost.events + FIRST_OPERATORS;
+    return;
   }
-  switch_arguments();
+  if (arguments_callback_) torch_->stop(*std::exchange(arguments_callback_, std::nullopt));
+  torch_->stop(*std::exchange(operators_callback_, std::nullopt));
 }
 
 void Stacks::switch_arguments() {
@@ -180,13 +195,14 @@ void Stacks::switch_arguments() {
     next_switch_ = operators + OPERATORS_BETWEEN_BURSTS;
   } else {
     arguments_callback_ = torch_->watch_arguments(on_arguments);
-    next_switch_ = operators + (next_switch_ == 0 ? FIRST_OPERATORS : OPERATORS_IN_BURST);
+    next_switch_ = operators + OPERATORS_IN_BURST;
   }
 }
 
 void Stacks::tick() {
-  if (!has_met_torch_ && may_have_torch_.exchange(false)) watch_torch();
-  if (torch_ && operator_cost.events >= next_switch_) switch_arguments();
+  if (!has_met_torch_ && may_have_torch_.exchange(false)) find_torch();
+  follow_gate();
+  if (operators_callback_ && operator_cost.events >= next_switch_) switch_arguments();
   if (sampler_) sample_host();
   if (++ticks_ % TICKS_PER_READING_OF_SOURCES == 0) source_lines_.flush();
   if (ticks_ % TICKS_PER_COST_NOTE == 0) note_cost();
@@ -217,8 +233,8 @@ void Stacks::finish() {
 
 void Stacks::note_cost() {
   uint64_t spent_ns = call_cost.spent_ns + operator_cost.spent_ns;
-  spool_.note("stack_cost", std::to_string(call_cost.events) + " " + std::to_string(operator_cost.events) + " " +
-                                std::to_string(spent_ns));
+  spool_.note_now("stack_cost", std::to_string(call_cost.events) + " " + std::to_string(operator_cost.events) + " " +
+                                    std::to_string(spent_ns));
 }
 
 }  // namespace cudaprof

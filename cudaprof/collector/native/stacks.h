@@ -13,6 +13,8 @@ class Stacks {
 
   void enter_call(uint32_t correlation);
   void leave_call();
+  // Calls were not watched for a while, so the ends of some may have been missed.
+  void forget_open_calls();
   // The calling thread's stack, or 0.
   uint64_t read() { return own_stack().read(); }
   // PyTorch may be imported after CUDA has started. Its first kernel then loads a module.
@@ -41,7 +43,8 @@ class Stacks {
   Stacks(Spool& spool, const Gate& gate);
   ThreadStack& own_stack();
   static void forget_thread(void* stack);
-  void watch_torch();
+  void find_torch();
+  void follow_gate();
   void switch_arguments();
   void note_cost();
   void set_capture(uint64_t node, uint64_t capture);
@@ -66,6 +69,8 @@ class Stacks {
   uint64_t ticks_ = 0;
   bool has_met_torch_ = false;
   std::optional<TorchLibrary> torch_;
+  // The handle of the callbacks for operators, which are off while the collector sleeps.
+  std::optional<uint64_t> operators_callback_;
   // The handle of the callback that reads arguments, while it is on, and after how many operators that changes.
   std::optional<uint64_t> arguments_callback_;
   uint64_t next_switch_ = 0;

@@ -19,7 +19,7 @@ constexpr size_t MOST_OPEN_OPERATORS = 1024;
 void note_name(StackLog& log, uint32_t thread) {
   char name[17] = "";
   prctl(PR_GET_NAME, name);
-  log.add(format::Kind::Thread, format::Thread{log.name(name), thread});
+  log.add_lasting(format::Kind::Thread, format::Thread{log.name(name), thread});
 }
 
 }  // namespace
@@ -197,8 +197,8 @@ void ThreadStack::leave(const TorchLibrary& torch, const RecordFunction& call) {
   if (has_made_calls) {
     const DescribedCall& described = described_.back();
     format::OperatorCall record{described.start_ns, now_ns(), log_.name(open_.back().name), 0, id};
-    record.arguments = log_.name(described.arguments);
-    log_.add(format::Kind::OperatorCall, record);
+    record.arguments = log_.event_name(described.arguments);
+    log_.add_event(format::Kind::OperatorCall, record);
   }
   drop_innermost();
 }

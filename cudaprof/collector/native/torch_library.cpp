@@ -84,10 +84,10 @@ bool TorchLibrary::find_sequence_number(void* library) {
   return has_scope && debug_handle != std::end(words) && distance == DEBUG_HANDLE;
 }
 
-void TorchLibrary::watch(Start start, End end) const {
+uint64_t TorchLibrary::watch(Start start, End end) const {
   Callback callback{start, end};
   callback.scopes[OPERATOR] = callback.scopes[BACKWARD_NODE] = true;
-  add_callback_(callback);
+  return add_callback_(callback);
 }
 
 uint64_t TorchLibrary::watch_arguments(Start start) const {

@@ -28,8 +28,9 @@ class TorchLibrary {
 
   // Reports operators and autograd's nodes. Neither callback may ever be unloaded. One pair serves for both kinds,
   // since PyTorch goes through all callbacks twice for each node.
-  void watch(Start start, End end) const;
-  // Reports operators once more, with their arguments, until `stop` gets the handle that this returns.
+  // Both this and the next go on until `stop` gets the handle that they return.
+  uint64_t watch(Start start, End end) const;
+  // Reports operators once more, with their arguments.
   uint64_t watch_arguments(Start start) const;
   void stop(uint64_t handle) const { remove_callback_(handle); }
 

@@ -59,13 +59,12 @@ void Tracer::subscribe() {
   cupti_.cuptiGetVersion(&version);
   spool_.note("cupti_version", std::to_string(version));
 
-  CUpti_SubscriberHandle subscriber;
-  if (!succeeded(cupti_.cuptiSubscribe(&subscriber, on_callback, nullptr))) return;
-  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  if (!succeeded(cupti_.cuptiSubscribe(&subscriber_, on_callback, nullptr))) return;
+  cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   for (auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                   CUPTI_CBID_RESOURCE_MODULE_LOADED})
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-  for (CUpti_CallbackId id : WATCHED_CALLS) cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (CUpti_CallbackId id : WATCHED_CALLS) watch_always(id);
   follow_clock();
 
   calls_.emplace(cupti_, settings_.all_api_calls);
@@ -75,35 +74,51 @@ void Tracer::subscribe() {
   cupti_.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (!succeeded(cupti_.cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_full))) return;
   if (!succeeded(cupti_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return;
-  calls_->enable();
-  if (settings_.stacks || !settings_.gpu_metrics.empty())
-    for (CUpti_CallbackId id : calls_->driver_calls_with_stacks())
-      cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  if (settings_.stacks) start_stacks(subscriber);
-  if (settings_.memory) start_memory(subscriber);
+  if (settings_.sleeps()) {
+    call_log_.emplace(spool_, gate_, *calls_);
+  } else {
+    calls_->enable();
+    if (settings_.stacks || !settings_.gpu_metrics.empty())
+      for (CUpti_CallbackId id : calls_->driver_calls_with_stacks()) watch_always(id);
+  }
+  if (settings_.stacks) start_stacks();
+  if (settings_.memory) start_memory();
   gate_.connect([this](bool on) { set_tracing(on); });
   started_ = true;
 }
 
-void Tracer::start_stacks(CUpti_SubscriberHandle subscriber) {
+void Tracer::watch_always(CUpti_CallbackId driver_call) {
+  always_watched_.insert(driver_call);
+  cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, driver_call);
+}
+
+void Tracer::start_stacks() {
   stacks_ = &Stacks::start(spool_, gate_);
   if (!cupti_.cuptiGetGraphNodeId) return;
   for (auto id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   if (!cupti_.cuptiGetGraphExecId) return;
   for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2})
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    watch_always(id);
 }
 
-void Tracer::start_memory(CUpti_SubscriberHandle subscriber) {
+void Tracer::start_memory() {
   memory_log_ = new MemoryLog(settings_, spool_, gate_, stacks_, monitor_);
   driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_);
-  for (CUpti_CallbackId id : DriverMemory::watched_calls())
-    cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  cupti_.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  for (CUpti_CallbackId id : DriverMemory::watched_calls()) watch_always(id);
+  cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+}
+
+void Tracer::watch_calls(bool on) {
+  if (on && stacks()) stacks()->forget_open_calls();
+  for (CUpti_CallbackId id : calls_->ids(CUPTI_CB_DOMAIN_RUNTIME_API))
+    cupti_.cuptiEnableCallback(on, subscriber_, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+  for (CUpti_CallbackId id : calls_->ids(CUPTI_CB_DOMAIN_DRIVER_API))
+    if (!always_watched_.count(id)) cupti_.cuptiEnableCallback(on, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
 void Tracer::set_tracing(bool on) {
+  if (call_log_) watch_calls(on);
   for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                     CUPTI_ACTIVITY_KIND_MEMSET})
     succeeded(on ? cupti_.cuptiActivityEnable(kind) : cupti_.cuptiActivityDisable(kind));
@@ -160,7 +175,7 @@ void Tracer::describe_module(std::string_view bytes) {
   Batch batch;
   for (const KernelNeeds& kernel : kernel_needs(cubin))
     batch.add(format::Kind::Function, format::Function{hash(kernel.name), kernel.registers, kernel.barriers});
-  spool_.append(batch);
+  spool_.append_lasting(batch);
 }
 
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -209,8 +224,10 @@ void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
   guarded([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       tracer->on_resource(id, static_cast<const CUpti_ResourceData*>(data));
-    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-      tracer->on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      if (tracer->call_log_) tracer->call_log_->on_call(domain, id, call);
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) tracer->on_driver_call(id, call);
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
       const char* message = static_cast<const CUpti_StateData*>(data)->notification.message;
       tracer->spool_.note("cupti_fatal", message ? message : "");
@@ -242,6 +259,7 @@ void Tracer::store(const std::vector<CUpti_Activity*>& records) {
   Translator translator(spool_, gate_, *calls_, stacks_, batch);
   for (const CUpti_Activity* record : records) translator.add(*record);
   spool_.append(batch);
+  watchdog_.note_finished(translator.finished);
 }
 
 void Tracer::store_returned(uint8_t* buffer, size_t used_bytes) {
@@ -294,25 +312,38 @@ void Tracer::stop_sampling() {
 void Tracer::note_dropped_records() {
   size_t dropped = 0;
   cupti_.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
-  if (dropped) spool_.note("dropped", std::to_string(dropped));
+  if (dropped) spool_.note_now("dropped", std::to_string(dropped));
+}
+
+void Tracer::restate() {
+  monitor_.restate();
+  if (started_ && memory_log_) memory_log_->restate();
+}
+
+void Tracer::flush_logs() {
+  if (stacks()) stacks()->flush();
+  if (memory_log_) memory_log_->flush();
+  if (call_log_) call_log_->flush();
 }
 
 void Tracer::flush_finished() {
   if (!started_) return;
-  if (stacks()) stacks()->flush();
-  if (memory_log_) memory_log_->flush();
+  flush_logs();
   cupti_.cuptiActivityFlushAll(0);
   for (const Loan& loan : buffers_.overdue()) read_ahead(loan);
   note_dropped_records();
 }
 
-void Tracer::flush_everything() {
+void Tracer::flush_unfinished() {
   if (!started_) return;
-  if (stacks()) stacks()->flush();
-  if (memory_log_) memory_log_->flush();
+  flush_logs();
   cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   note_dropped_records();
+}
 
+void Tracer::flush_everything() {
+  if (!started_) return;
+  flush_unfinished();
   // A process that merely loads the driver, as Open MPI's daemon does, gets no records and has none to lose.
   if (has_context_) look_for_rival();
   if (stacks()) stacks()->finish();

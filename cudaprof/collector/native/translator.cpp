@@ -114,11 +114,13 @@ void Translator::add(const CUpti_ActivityKernel9& kernel) {
     if (stack) batch_.add(Kind::ShapeStack, format::ShapeStack{shape.id, stack});
     if (capture) batch_.add(Kind::ShapeCapture, format::ShapeCapture{shape.id, capture});
   }
+  if (kernel.end) finished.push_back({from_cupti_ns(kernel.start), shape.name});
   batch_.add(Kind::Kernel, format::Kernel{from_cupti_ns(kernel.start), from_cupti_ns(kernel.end), shape.id,
                                           kernel.correlationId, kernel.streamId});
 }
 
 void Translator::add_transfer(Kind kind, const format::Transfer& transfer, uint64_t node) {
+  if (transfer.end_ns) finished.push_back({transfer.start_ns, uint64_t(kind)});
   batch_.add(kind, transfer);
   if (uint64_t stack = stack_of_node(transfer.graph, node))
     batch_.add(Kind::TransferStack, format::TransferStack{transfer.start_ns, stack, transfer.correlation});
@@ -173,15 +175,17 @@ void Translator::add(const CUpti_ActivityAPI& call) {
 
 void Translator::add(const CUpti_ActivityDevice4& device) {
   if (!device.isCudaVisible) return;
+  Batch lasting;
   format::Device record{};
-  record.name = name(device.name);
+  record.name = device.name ? lasting_name(lasting, device.name) : 0;
   record.memory_bytes = device.globalMemorySize;
   memcpy(record.uuid, device.isMigEnabled ? &device.migUuid : &device.uuid, sizeof record.uuid);
   record.ordinal = device.id;
   record.multiprocessors = device.numMultiprocessors;
   record.major = device.computeCapabilityMajor;
   record.minor = device.computeCapabilityMinor;
-  batch_.add(Kind::Device, record);
+  lasting.add(Kind::Device, record);
+  spool_.append_lasting(lasting);
 }
 
 }  // namespace cudaprof

@@ -6,6 +6,7 @@
 #include "gate.h"
 #include "spool.h"
 #include "stacks.h"
+#include "watchdog.h"
 
 namespace cudaprof {
 
@@ -19,6 +20,9 @@ class Translator {
   Translator(Spool& spool, const Gate& gate, const ApiCalls& calls, Stacks* stacks, Batch& batch)
       : spool_(spool), gate_(gate), calls_(calls), stacks_(stacks), batch_(batch) {}
   void add(const CUpti_Activity& record);
+
+  // The kernels, copies and memsets that were added, if they have run.
+  std::vector<FinishedWork> finished;
 
  private:
   // Later versions of these records only append fields, so the oldest that CUDA 12 has serves for all.
