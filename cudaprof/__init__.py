@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         pack,
         record,
         rerun,
+        snapshot,
         trend,
     )
 
@@ -35,6 +36,7 @@ __all__ = [
     "pack",
     "record",
     "rerun",
+    "snapshot",
     "trend",
 ]
 

@@ -6,6 +6,7 @@ from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import record, rerun
+from cudaprof.api.snapshots import snapshot
 
 __all__ = [
     "Communication",
@@ -20,5 +21,6 @@ __all__ = [
     "pack",
     "record",
     "rerun",
+    "snapshot",
     "trend",
 ]

@@ -9,6 +9,7 @@ from cudaprof.api.kernel import Kernel
 from cudaprof.api.memory import Memory
 from cudaprof.api.profile import Profile, Steps, open, pack
 from cudaprof.api.recording import rerun
+from cudaprof.api.snapshots import snapshot
 
 __all__ = [
     "Communication",
@@ -23,6 +24,7 @@ __all__ = [
     "pack",
     "record",
     "rerun",
+    "snapshot",
     "trend",
 ]
 
@@ -47,6 +49,10 @@ def record(
     stacks: bool = True,
     memory: bool = True,
     gpu_metrics: bool = False,
+    standby: bool = False,
+    flight_recorder: float | None = None,
+    flight_mib: int | None = None,
+    hang_after: float | None = None,
     counters: str | Sequence[str] = (),
     counters_for: str | None = None,
     counters_skip: int = 0,

@@ -59,7 +59,10 @@ def env(
         terminal.print_for_shell(instructions(starter, folder, seen_as, variables))
     if for_other_users:
         _warn_if_closed(folder)
-    terminal.notice(f"Afterwards, run: cudaprof import {shlex.quote(str(spool))} -p cudaprof.cpj")
+    if settings.stands_by:
+        terminal.notice(f"While the job runs, run: cudaprof snapshot {shlex.quote(str(folder))} -p cudaprof.cpj")
+    else:
+        terminal.notice(f"Afterwards, run: cudaprof import {shlex.quote(str(spool))} -p cudaprof.cpj")
 
 
 def _seen_as(folder: Path, starter: Starter, mount: str | None) -> PurePosixPath:

@@ -43,7 +43,7 @@ from cudaprof.trace.needs import Need
 NO_CUDA_WORK = 2
 SUMMARY_ROWS = 12
 WIDTH_IN_LOGS = 160
-# Importing these loads all that `_print_summary` needs.
+# Importing these loads all that `print_summary` needs.
 _SUMMARY_MODULES = ("cudaprof.reports.summary", "cudaprof.reports.closing", "cudaprof.reports.memory")
 
 
@@ -95,6 +95,8 @@ def record_and_report(
     """Records a session, tells the user what came of it, and exits as the program did."""
     rank = None if settings.host else find_rank()
     already_said: list[str] = []
+    if settings.standby and not settings.flight_recorder_s:
+        quiet = True  # Its session will have no events to sum up.
 
     def notice(message: str) -> None:
         already_said.append(message)
@@ -102,6 +104,8 @@ def record_and_report(
 
     afterwork = ExitStack()
     control = Control(output, on_notice=notice, later_modules=() if quiet else _SUMMARY_MODULES, afterwork=afterwork)
+    if settings.stands_by and not (rank and rank.number):
+        terminal.notice(f"Standing by. For a snapshot, run: cudaprof snapshot -p {shlex.quote(str(_shown(file)))}")
     if settings.frame == NEXT_FRAME:
         terminal.notice("Press Enter to capture the next frame.")
         threading.Thread(target=_await_enter, args=(control,), daemon=True).start()
@@ -115,10 +119,10 @@ def record_and_report(
             terminal.notice(f"error: {recorded.storing_error}")
         elif _is_ours_to_report(stored, recorded.status):
             if (has_work or Need.MEMORY in stored.offers) and not quiet:
-                _print_summary(file, stored, names, has_work=has_work)
+                print_summary(file, stored, names, has_work=has_work)
             terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
             if not quiet:
-                _say_how_to_open(file, stored)
+                say_how_to_open(file, stored)
     if recorded.status == 0 and not has_work:
         raise typer.Exit(NO_CUDA_WORK)
     _exit_like(recorded.status)
@@ -146,15 +150,16 @@ def _is_ours_to_report(session: Session, status: int) -> bool:
     return len(stored) == session.ranks * session.settings.repeats
 
 
-def _say_how_to_open(file: ProjectFile, session: Session) -> None:
-    path = file.path
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
-    source = shlex.quote(f"{path}::{session.name}")
+def _shown(file: ProjectFile) -> Path:
+    return file.path.relative_to(Path.cwd()) if file.path.is_relative_to(Path.cwd()) else file.path
+
+
+def say_how_to_open(file: ProjectFile, session: Session) -> None:
+    source = shlex.quote(f"{_shown(file)}::{session.name}")
     terminal.notice(f"The session is stored. Open it with: cudaprof {source}")
 
 
-def _print_summary(file: ProjectFile, session: Session, names: NameStyle, *, has_work: bool) -> None:
+def print_summary(file: ProjectFile, session: Session, names: NameStyle, *, has_work: bool) -> None:
     """Prints where the time went, and then the memory, which may have run out before any work was launched."""
     from cudaprof.reports.closing import closing_text
     from cudaprof.reports.memory import closing_memory_text

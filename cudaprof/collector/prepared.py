@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 
 from cudaprof.collector import injection, kit
 from cudaprof.collector.settings import Settings
+from cudaprof.collector.standby.mailboxes import make_request_file
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.spool.header import SELECTION_FILE, SPOOL_FOLDER
 from cudaprof.system.files import PRIVATE, access_of, replacing
@@ -90,6 +91,8 @@ def prepare(
     # Whoever may list the spools may import them, and needs the selection for that.
     with replacing(selection_file, access=access_of(selection_file.parent)) as file:
         file.write(selection)
+    if settings.stands_by:
+        make_request_file(folder / SPOOL_FOLDER)
     _write_libraries(folder / _LIBRARY_FOLDER, files)
     return injection.variables(settings, places)
 

@@ -21,6 +21,7 @@ from cudaprof.collector.passes import pass_of, settings_of_run
 from cudaprof.collector.relay_process import Log, our_outputs, write_all
 from cudaprof.collector.settings import Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
+from cudaprof.collector.standby.signs import DATA_FILE
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Connection, Disconnected, on_host, shell_words
@@ -44,7 +45,6 @@ _JOURNAL = re.compile(
     rb" (?P<left_running>[01]) (?P<output_lost>[01]))? *"
 )
 _STOPPED_BY = {b"user": BY_USER, b"limit": BY_TIME_LIMIT}
-_SPOOL = re.compile(r"\d{1,10}-\d{1,19}\.spool", re.ASCII)
 
 # We send single bytes: this one, or the number of a signal.
 _STOP = b"s"
@@ -54,6 +54,11 @@ _SIGNALS = {"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGUSR1": 10, "SIGUSR2": 12
 
 class Gone(CudaprofError):
     """The host does not have the run."""
+
+
+def run_folder(agent: Agent, session_id: str, number: int) -> PurePosixPath:
+    """Returns where the agent's host keeps a run."""
+    return agent.home / "runs" / f"{session_id}-{number}"
 
 
 class RemoteRun:
@@ -68,7 +73,7 @@ class RemoteRun:
         self._number = number
         self._control = control
         self._progress = progress
-        self._folder = agent.home / "runs" / f"{session_id}-{number}"
+        self._folder = run_folder(agent, session_id, number)
         # By kind of output. A new connection resumes each output at this offset.
         self._received_bytes = dict.fromkeys(_OUTPUTS, 0)
         self._has_received_message = False  # Over the present connection.
@@ -201,11 +206,12 @@ class RemoteRun:
             wanted = {}
             for file in list_files(self._host, [str(self._folder)], self._progress, "-maxdepth", "1"):
                 name = PurePosixPath(file.path).name
-                if _SPOOL.fullmatch(name):
+                if DATA_FILE.fullmatch(name):
                     wanted[spool.path / name] = file
             download(self._host, wanted, self._progress)
-            fetch_symbols(list(wanted), self._host, self._progress)
-            fetch_sources(list(wanted), self._host, self._progress)
+            spools = [path for path in wanted if path.suffix == ".spool"]
+            fetch_symbols(spools, self._host, self._progress)
+            fetch_sources(spools, self._host, self._progress)
 
         self._reconnecting(copy)
 

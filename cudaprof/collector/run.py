@@ -18,6 +18,7 @@ from cudaprof.collector.passes import pass_of, settings_of_run
 from cudaprof.collector.relay import Relay
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.collector.spool_folder import Journal, SpoolFolder
+from cudaprof.collector.standby.mailboxes import make_request_file
 from cudaprof.errors import CudaprofError
 from cudaprof.system import processes
 from cudaprof.system.family import Family
@@ -59,6 +60,8 @@ def run(command: Command, settings: Settings, spool: SpoolFolder, log: Path, num
     settings = settings_of_run(settings, number)
     with ExitStack() as stack:
         relay = stack.enter_context(Relay(log, control.output))
+        if settings.stands_by:
+            make_request_file(spool.path)
         started_ns = time.time_ns()
         program_family = Family()
         if settings.collector is Collector.NSYS:

@@ -15,6 +15,8 @@ from cudaprof.trace.selection import Selection, require_seconds
 
 # In place of a frame's number: the first frame after the user asks for one.
 NEXT_FRAME = -1
+LEAST_FLIGHT_MIB = 4
+_MOST_FLIGHT_MIB = 1 << 20
 _SCRIPT_SUFFIXES = (".py", ".sh", ".jl")
 
 
@@ -54,6 +56,11 @@ class Settings:
     stacks: bool = True
     memory: bool = True
     gpu_metrics: bool = False
+    # With either of the first two, events are kept only for snapshots. The last two are the flight recorder's.
+    standby: bool = False
+    flight_recorder_s: float | None = None
+    flight_mib: int | None = None
+    hang_after_s: float | None = None
     selection: Selection = field(default_factory=Selection)
     traces: tuple[SystemTrace, ...] = ()
     counting: Counting | None = None
@@ -72,6 +79,7 @@ class Settings:
             raise CudaprofError("Name the program to record.")
         require_seconds("time limit", self.time_limit_s)
         self._check_combination()
+        self._check_standby()
         if self.repeats < 1:
             raise CudaprofError(f"Repeats must be 1 or more, not {self.repeats}.")
         self._check_texts_for_program()
@@ -85,6 +93,28 @@ class Settings:
             raise CudaprofError("Only our own collector records on another host. Run nsys there, and open HOST:REPORT.")
         if self.host and self.frame is not None:
             raise CudaprofError("A frame is captured only on this machine. Capture it there, and open HOST:FILE.rdc.")
+
+    def _check_standby(self) -> None:
+        require_seconds("flight recorder's span", self.flight_recorder_s)
+        require_seconds("time until a hang", self.hang_after_s)
+        if self.flight_mib is not None and not LEAST_FLIGHT_MIB <= self.flight_mib <= _MOST_FLIGHT_MIB:
+            raise CudaprofError(
+                f"--flight-mib must be from {LEAST_FLIGHT_MIB} to {_MOST_FLIGHT_MIB:,}, not {self.flight_mib:,}."
+            )
+        if (self.flight_mib or self.hang_after_s) and not self.flight_recorder_s:
+            raise CudaprofError("--flight-mib and --hang-after are for the flight recorder. Add --flight-recorder 30.")
+        if not self.stands_by:
+            return
+        conflicts = {
+            "--collector nsys": self.collector is Collector.NSYS,
+            "--counters": self.counting is not None,
+            "--gpu-metrics": self.gpu_metrics,
+            "--repeats": self.repeats > 1,
+            f"recording only {self.selection}": not self.selection.is_everything,
+        }
+        for option, is_given in conflicts.items():
+            if is_given:
+                raise CudaprofError(f"A program that stands by is recorded in snapshots, which rules out {option}.")
 
     def _check_texts_for_program(self) -> None:
         texts = [self.program, *self.arguments, self.working_folder, self.selection.nvtx_range]
@@ -123,6 +153,16 @@ class Settings:
     def in_absolute_folder(self) -> "Settings":
         """Returns settings for this machine that no longer depend on our current folder."""
         return replace(self, working_folder=str(Path(self.working_folder or ".").absolute()))
+
+    def of_snapshot(self, selection: Selection) -> "Settings":
+        """Returns the settings of an ordinary recording that would hold what a snapshot holds."""
+        return replace(
+            self, standby=False, flight_recorder_s=None, flight_mib=None, hang_after_s=None, selection=selection
+        )
+
+    @property
+    def stands_by(self) -> bool:
+        return self.standby or self.flight_recorder_s is not None
 
     @property
     def remote(self) -> Host | None:

@@ -77,6 +77,11 @@ class ProjectFile:
         return self.confined(self.data_folder / "lock")
 
     @property
+    def snapshot_folder(self) -> Path:
+        """Where the snapshot that is being taken is put together."""
+        return self.confined(self.data_folder / "snapshot")
+
+    @property
     def backup(self) -> Path:
         """A copy of the project file as it was last saved, in case an editor or a merge breaks the original."""
         return self.data_folder / "last-saved.xml"

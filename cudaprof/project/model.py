@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 
 from cudaprof.collector.ending import Ending
@@ -17,6 +18,15 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.terms import CUDA_TERMS, FRAME_TERMS, Terms
 
 _MOST_OUTCOMES_NAMED = 4
+
+
+class Occasion(StrEnum):
+    """Why a snapshot was taken."""
+
+    REQUEST = "request"
+    SLOW_STEP = "slow-step"
+    HANG = "hang"
+    OUT_OF_MEMORY = "out-of-memory"
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Session:
     extra_passes: tuple[Outcome, ...] = ()
     # Where a remote host keeps a run until it is fetched, if not in the usual folder.
     host_folder: str | None = None
+    # Why it was taken, if it is a snapshot of a job that stood by.
+    snapshot: Occasion | None = None
 
     @property
     def all_outcomes(self) -> tuple[Outcome, ...]:
@@ -114,6 +126,11 @@ class Session:
     def pending(self) -> bool:
         """Whether some run has yet to be stored."""
         return any(outcome.pending for outcome in self.all_outcomes)
+
+    @property
+    def stands_by(self) -> bool:
+        """Whether its program may still run, and give snapshots."""
+        return self.pending and self.settings is not None and self.settings.stands_by
 
     @property
     def origin(self) -> str:
@@ -180,6 +197,10 @@ class Session:
     @property
     def selected_part(self) -> str:
         """A phrase that names the part which the user chose to record. It is empty for a whole run."""
+        if self.settings and self.settings.flight_recorder_s:
+            return f"recorded only for its last {self.settings.flight_recorder_s:g} s"
+        if self.snapshot and not self.settings:
+            return "a snapshot"
         conditions = str(self.settings.selection) if self.settings else ""
         return f"recorded only {conditions}" if conditions else ""
 
@@ -206,12 +227,16 @@ class Session:
     @property
     def state(self) -> str:
         """What became of the session, in a few words for a list."""
+        if self.pending and self.host:
+            return f"on {self.host}"
         if self.pending:
-            return f"on {self.host}" if self.host else "recording"
+            return "standing by" if self.stands_by else "recording"
         if self._is_frame and self.settings:
             return "captured"
         endings = [str(outcome.ending) for outcome in self.outcomes if outcome.ending]
         words = list(dict.fromkeys(endings))
+        if self.snapshot:
+            words.append("snapshot")
         if not words:
             words.append("recovered" if self.settings else "imported")
         if not self.complete:
@@ -293,6 +318,8 @@ class Session:
     def _not_stored_yet(self) -> Problem:
         if self.host:
             message = f"Its recording is still on {self.host}. `cudaprof fetch`, or Session > Fetch, brings it here."
+        elif self.stands_by:
+            message = "Its program stands by. `cudaprof snapshot`, or Profile > Snapshot, stores a part of it."
         else:
             message = "It is still being recorded, or its folder cannot be written to. Open it again afterwards."
         return Problem("pending", message, incomplete=True)

@@ -84,13 +84,22 @@ def _side(session: Session, runs: Sequence[Measurement]) -> Side:
         devices=", ".join(sorted(filter(None, devices))),
         driver=", ".join(sorted(drivers)),
         collector=f"{session.tool} with whole graphs" if "graphs_not_expanded" in codes else session.tool,
-        selection=str(settings.selection) if settings else _PARTS_SEEN.get(session.tool, ""),
+        selection=_part_seen(session),
         flaw=_flaw(session, codes),
         has_untimed_kernels="no_times" in codes,
         offers=session.offers,
         terms=session.terms,
         has_true_times=NOT_MEANINGFUL not in codes,
     )
+
+
+def _part_seen(session: Session) -> str:
+    """Words the part of its program that the session holds. The text is empty if that is all of it."""
+    if session.settings and session.settings.flight_recorder_s:
+        return "the last seconds"
+    if session.settings:
+        return str(session.settings.selection)
+    return "a snapshot" if session.snapshot else _PARTS_SEEN.get(session.tool, "")
 
 
 def _flaw(session: Session, problem_codes: set[str]) -> str:
@@ -104,7 +113,8 @@ def _flaw(session: Session, problem_codes: set[str]) -> str:
         return "is incomplete"
     if "no_times" in problem_codes:
         return "has kernels without times"
-    if session.settings and session.settings.selection.duration_s:
+    settings = session.settings
+    if session.snapshot or (settings and (settings.selection.duration_s or settings.flight_recorder_s)):
         return "was recorded for a fixed time"
     return ""
 

@@ -66,8 +66,8 @@ def _untimed_problem(counts: str, has_faulted: bool) -> Problem:
         cause = "A fault erases the times of recent work."
     else:
         cause = (
-            "The GPU had not finished them when the program ended, or the profiler lost their times. "
-            "Synchronize before exiting."
+            "The GPU had not finished them when the recording ended, or the profiler lost their times. "
+            "A program should synchronize before it exits."
         )
     return Problem("untimed", f"{counts.capitalize()}. They count as calls and add no time. {cause}", incomplete=True)
 

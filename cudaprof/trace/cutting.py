@@ -81,8 +81,16 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
 
     `started_ns` is when the program was started, since 1970.
     """
-    files = _Files(folder, process)
-    conditions = _time_conditions(files, selection, started_ns)
+    _cut(_Files(folder, process), selection, *selection.span_ns(started_ns))
+
+
+def cut_to_span(folder: Path, process: StoredProcess, from_ns: int | None, until_ns: int | None) -> None:
+    """Keeps only what was launched between two times since 1970. None is no limit."""
+    _cut(_Files(folder, process), Selection(), from_ns, until_ns)
+
+
+def _cut(files: _Files, selection: Selection, from_ns: int | None, until_ns: int | None) -> None:
+    conditions = _time_conditions(files, selection, from_ns, until_ns)
     taken_kernels, counting_conditions = _take_kernels(files, conditions, selection)
     conditions += counting_conditions
     # Running out of memory matters whenever it happens, so failures stay, with all that held then.
@@ -90,9 +98,9 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
     failures = _Condition(failures_ns, failures_ns)
 
     for table in STORED_TABLES.values():
-        if not table.has_times or table.name not in process.tables or table is ALLOCATION_FAILURES:
+        if not table.has_times or table.name not in files.process.tables or table is ALLOCATION_FAILURES:
             continue
-        path = process.path(folder, table.name)
+        path = files.process.path(files.folder, table.name)
         # Whether a kernel or a sample stays depends on the others, so those are judged all at once.
         if table is KERNELS:
             _rewrite(path, table, _rows_marked(taken_kernels))
@@ -104,10 +112,11 @@ def cut(folder: Path, process: StoredProcess, selection: Selection, started_ns: 
             _rewrite(path, table, _rows_meeting(conditions, table))
 
 
-def _time_conditions(files: _Files, selection: Selection, started_ns: int) -> list[_Condition]:
+def _time_conditions(
+    files: _Files, selection: Selection, from_ns: int | None, until_ns: int | None
+) -> list[_Condition]:
     """Returns the conditions of the delay and duration, the NVTX range and the profiler API, on the process's clock."""
     origin_ns = files.read(PROCESSES, ["origin_ns"])["origin_ns"][0].as_py()
-    from_ns, until_ns = selection.span_ns(started_ns)
     from_ns = from_ns - origin_ns if from_ns else _EARLIEST_NS
     until_ns = until_ns - origin_ns if until_ns else _LATEST_NS
     conditions = [_Condition([from_ns], [until_ns])]

@@ -38,7 +38,8 @@ struct Buffer {
 
 std::recursive_mutex& mutex = *new std::recursive_mutex;
 std::list<Buffer>& buffers = *new std::list<Buffer>;
-std::set<int>&kinds = *new std::set<int>, &traced_calls = *new std::set<int>, &callbacks = *new std::set<int>;
+std::set<int>&kinds = *new std::set<int>, &traced_calls = *new std::set<int>;
+std::atomic<bool> callbacks[CUPTI_CB_DOMAIN_SIZE][2048];
 CUpti_BuffersCallbackRequestFunc request;
 CUpti_BuffersCallbackCompleteFunc complete;
 CUpti_CallbackFunc subscriber;
@@ -173,7 +174,7 @@ void dump_device() {
 }
 
 void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (callbacks.count(domain << 16 | id)) subscriber(subscriber_data, domain, id, data);
+  if (callbacks[domain][id]) subscriber(subscriber_data, domain, id, data);
 }
 
 template <typename Work>
@@ -379,8 +380,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   if (subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   return subscriber = callback, subscriber_data = data, CUPTI_SUCCESS;
 }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return callbacks.insert(domain << 16 | id), CUPTI_SUCCESS;
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return callbacks[domain][id] = on, CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
   for (const auto& [driver_id, driver_name] : DRIVER_CALLS)

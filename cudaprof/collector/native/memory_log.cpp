@@ -1,10 +1,15 @@
 #include "memory_log.h"
 
+#include <algorithm>
+
 #include "own_thread.h"
 
 namespace cudaprof {
 namespace {
 
+// A stack that is read only now and then takes some microseconds. So a sleeping collector reads those of a model's
+// parameters, and then only a few after each flush.
+constexpr int MOST_STACKS_AT_ONCE = 5'000, LARGE_STACKS_PER_FLUSH = 4, SMALL_STACKS_PER_FLUSH = 1;
 constexpr int64_t LARGE_BYTES = 1 << 20;
 
 // The first tensor of a segment has the segment's address.
@@ -18,27 +23,44 @@ MemoryLog::MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, S
       stacks_(stacks),
       monitor_(monitor),
       records_everything_(settings.records_everything()),
-      stands_by_(settings.stands_by()) {
+      stands_by_(settings.stands_by()),
+      large_stacks_left_(MOST_STACKS_AT_ONCE),
+      small_stacks_left_(MOST_STACKS_AT_ONCE) {
   spool_.note("memory", "");
-  if (stands_by_) restate();
+  if (!stands_by_) return;
+  restate();
+  flush();
 }
 
-bool MemoryLog::can_afford_stack(const Block& block, int64_t time_ns) {
-  if (!gate_.is_asleep()) return true;
-  return block.bytes >= LARGE_BYTES ? large_stacks_.take(time_ns) : small_stacks_.take(time_ns);
+// Both return false if the collector is awake, and the caller must record the event in full.
+bool MemoryLog::note_allocated_asleep(const Block& block) {
+  format::Memory record{flushed_ns_, block.address, block.bytes, 0, 0, block.device, block.kind, block.allocator};
+  std::atomic<int>& stacks_left = block.bytes >= LARGE_BYTES ? large_stacks_left_ : small_stacks_left_;
+  if (stacks_left > 0) {
+    stacks_left--;
+    record.stack = own_stack();
+    record.thread = own_thread();
+  }
+  std::lock_guard lock(mutex_);
+  if (is_asleep_) live_.add(record);
+  return is_asleep_;
+}
+
+bool MemoryLog::note_freed_asleep(const Block& block) {
+  std::lock_guard lock(mutex_);
+  if (is_asleep_) live_.remove(block.address, block.kind);
+  return is_asleep_;
 }
 
 void MemoryLog::note_allocated(const Block& block) {
-  format::Memory record{now_ns(), block.address, block.bytes, 0, own_thread(), block.device, block.kind,
+  if (is_asleep_ && note_allocated_asleep(block)) return;
+  format::Memory record{0, block.address, block.bytes, own_stack(), own_thread(), block.device, block.kind,
                         block.allocator};
-  if (can_afford_stack(block, record.time_ns)) record.stack = own_stack();
   std::lock_guard lock(mutex_);
+  record.time_ns = now_ns();
   if (stands_by_) {
-    live_[key_of(block)] = record;
-    if (spool_.takes_events()) filling_.add(format::Kind::Memory, record);
-    return;
-  }
-  if (!records_everything_ && !gate_.is_open()) {
+    live_.add(record);
+  } else if (!records_everything_ && !gate_.is_open()) {
     held_[key_of(block)] = record;
     return;
   }
@@ -47,14 +69,13 @@ void MemoryLog::note_allocated(const Block& block) {
 }
 
 void MemoryLog::note_freed(const Block& block) {
+  if (is_asleep_ && note_freed_asleep(block)) return;
   // A tensor is freed wherever its last reference happens to end, which tells nothing.
-  bool wants_stack = block.kind != format::MemoryKind::Tensor && !gate_.is_asleep();
-  uint64_t stack = wants_stack ? own_stack() : 0;
+  uint64_t stack = block.kind == format::MemoryKind::Tensor ? 0 : own_stack();
   format::Memory record{0, block.address, -block.bytes, stack, own_thread(), block.device, block.kind, block.allocator};
   std::lock_guard lock(mutex_);
-  if (stands_by_) live_.erase(key_of(block));
-  if (!spool_.takes_events()) return;
   record.time_ns = now_ns();
+  if (stands_by_) live_.remove(block.address, block.kind);
   if (gate_.is_open()) write_held_blocks();
   if (held_.erase(key_of(block)) == 0) filling_.add(format::Kind::Memory, record);
 }
@@ -92,8 +113,16 @@ void MemoryLog::flush() {
     std::lock_guard lock(mutex_);
     if (gate_.is_open()) write_held_blocks();
     std::swap(filling_, writing_);
+    is_asleep_ = !spool_.takes_events();
+    if (is_asleep_) renew_stack_allowance();
   }
   spool_.append(writing_);
+}
+
+void MemoryLog::renew_stack_allowance() {
+  flushed_ns_ = now_ns();
+  large_stacks_left_ = std::min(large_stacks_left_ + LARGE_STACKS_PER_FLUSH, MOST_STACKS_AT_ONCE);
+  small_stacks_left_ = std::min(small_stacks_left_ + SMALL_STACKS_PER_FLUSH, MOST_STACKS_AT_ONCE);
 }
 
 void MemoryLog::restate() {
@@ -103,7 +132,8 @@ void MemoryLog::restate() {
   {
     std::lock_guard lock(mutex_);
     std::swap(filling_, writing_);
-    for (const auto& [key, record] : live_) live_blocks.add(format::Kind::LiveMemory, record);
+    is_asleep_ = false;
+    live_.for_each([&](const format::Memory& block) { live_blocks.add(format::Kind::LiveMemory, block); });
   }
   spool_.append(writing_);
   spool_.append(live_blocks);

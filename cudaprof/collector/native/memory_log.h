@@ -3,9 +3,9 @@
 #pragma once
 #include <unordered_map>
 
-#include "allowance.h"
 #include "device_monitor.h"
 #include "gate.h"
+#include "live_blocks.h"
 #include "stacks.h"
 
 namespace cudaprof {
@@ -38,7 +38,9 @@ class MemoryLog {
 
  private:
   uint64_t own_stack() const { return stacks_ ? stacks_->read() : 0; }
-  bool can_afford_stack(const Block& block, int64_t time_ns);
+  bool note_allocated_asleep(const Block& block);
+  bool note_freed_asleep(const Block& block);
+  void renew_stack_allowance();
   void write_held_blocks();
 
   Spool& spool_;
@@ -46,18 +48,19 @@ class MemoryLog {
   Stacks* const stacks_;
   DeviceMonitor& monitor_;
   const bool records_everything_, stands_by_;
-  // A stack takes about a microsecond, so a sleeping collector takes only so many. The bursts serve a model's
-  // parameters.
-  Allowance large_stacks_{1'000, 5'000}, small_stacks_{200, 5'000};
   std::atomic<int64_t> last_failure_ns_{0};
 
   std::mutex mutex_;
+  // Between snapshots, only `live_` is kept. Blocks then get the time of the last flush, and only so many a stack.
+  std::atomic<bool> is_asleep_{false};
+  std::atomic<int64_t> flushed_ns_{0};
+  std::atomic<int> large_stacks_left_, small_stacks_left_;
+  // Empty unless the process stands by.
+  LiveBlocks live_;
   Batch filling_;
   // The live blocks that were allocated outside the selection. They are written if they last until it begins, or until
   // memory runs out. So a long run with a short selection takes no disk for the blocks that come and go.
   std::unordered_map<uint64_t, format::Memory> held_;
-  // All live blocks, if the process stands by.
-  std::unordered_map<uint64_t, format::Memory> live_;
 
   std::mutex writing_mutex_;
   Batch writing_;

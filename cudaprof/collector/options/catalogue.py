@@ -8,7 +8,7 @@ from typing import Any
 from cudaprof.collector.counting import Counting
 from cudaprof.collector.options.kinds import Count, CounterNames, OneOf, Seconds, SomeOf, Switch, SwitchForWords, Text
 from cudaprof.collector.options.option import OptionGroup, RecordingOption
-from cudaprof.collector.settings import Collector, Settings, SystemTrace
+from cudaprof.collector.settings import LEAST_FLIGHT_MIB, Collector, Settings, SystemTrace
 from cudaprof.hardware.monitoring import SampledMetric
 from cudaprof.trace.selection import Selection
 
@@ -110,6 +110,56 @@ GPU_METRICS = RecordingOption(
     row=7,
     variable="CUDAPROF_GPU_METRICS",
     attribute="gpu_metrics",
+)
+STANDBY = RecordingOption(
+    name="standby",
+    kind=Switch(),
+    default=Settings.standby,
+    help="Record nothing until `cudaprof snapshot` asks.",
+    title="Stand by",
+    tooltip="Records nothing until you take a snapshot.",
+    group=OptionGroup.LONG_JOB,
+    row=1,
+    variable="CUDAPROF_STANDBY",
+    attribute="standby",
+)
+FLIGHT_RECORDER = RecordingOption(
+    name="flight_recorder",
+    kind=Seconds(),
+    default=Settings.flight_recorder_s,
+    help="Keep only the last SECONDS, and store them on request, on a slow step or hang, and at the end.",
+    title="Flight recorder",
+    tooltip="Keeps only the last seconds, and stores them on request, on a slow step or hang, and at the end.",
+    when_empty="Off",
+    group=OptionGroup.LONG_JOB,
+    row=2,
+    variable="CUDAPROF_FLIGHT_NS",
+    attribute="flight_recorder_s",
+)
+# The defaults of these two are in native/settings.h.
+FLIGHT_MIB = RecordingOption(
+    name="flight_mib",
+    kind=Count(least=LEAST_FLIGHT_MIB),
+    default=Settings.flight_mib,
+    help="The most disk that the flight recorder takes for each process; 256 unless given.",
+    title="Its disk, in MiB",
+    when_empty="256",
+    group=OptionGroup.LONG_JOB,
+    row=3,
+    variable="CUDAPROF_FLIGHT_MIB",
+    attribute="flight_mib",
+)
+HANG_AFTER = RecordingOption(
+    name="hang_after",
+    kind=Seconds(),
+    default=Settings.hang_after_s,
+    help="To the flight recorder, a GPU that finishes nothing for this long hangs; 60 unless given.",
+    title="A hang is",
+    when_empty="60 s",
+    group=OptionGroup.LONG_JOB,
+    row=4,
+    variable="CUDAPROF_HANG_NS",
+    attribute="hang_after_s",
 )
 
 # These have no rows of their own in a session's properties (`is_listed`), since `Selection` describes them together.
@@ -259,6 +309,10 @@ OPTIONS: list[RecordingOption[Any]] = [
     STACKS,
     MEMORY,
     GPU_METRICS,
+    STANDBY,
+    FLIGHT_RECORDER,
+    FLIGHT_MIB,
+    HANG_AFTER,
     COUNTERS,
     COUNTERS_FOR,
     COUNTERS_SKIP,

@@ -16,6 +16,7 @@ class OptionGroup(Enum):
 
     RUN = "Run"
     RECORD_ONLY = "Record only"
+    LONG_JOB = "For a job that runs for long"
     NSYS_TRACES = "With Nsight Systems, also trace"
     COUNTERS = "Read"
     COUNTED_LAUNCHES = "Of each kernel and launch configuration"

@@ -34,6 +34,10 @@ _ABOUT_COUNTERS = (
     "The program runs a second time for the counters, so its timings stay true. Each chosen launch is replayed several "
     "times. Kernels in CUDA graphs, and those that wait for other processes, are left out."
 )
+_ABOUT_LONG_JOBS = (
+    "A program that stands by runs at full speed, and Profile > Snapshot stores its next seconds or steps. The flight "
+    "recorder costs as much as any recording, but also has what came before a slow step, a hang or a crash."
+)
 _ABOUT_SOURCES = (
     "For a program that was built in another place. The debugger and the source lens show the files here. "
     "A host's files that no line covers are opened, saved and compiled on that host."
@@ -92,6 +96,7 @@ class SettingsDialog(QDialog):
         self.tabs = QTabWidget()
         self.tabs.addTab(self._recording_tab(), "Recording")
         self.tabs.addTab(self._counters_tab(), "Counters")
+        self.tabs.addTab(_explained_tab([self.options.box(OptionGroup.LONG_JOB)], _ABOUT_LONG_JOBS), "Long Jobs")
         self.tabs.addTab(self._sources_tab(), "Sources")
         layout = QVBoxLayout(self)
         for part in (self.tabs, self.errors, buttons):

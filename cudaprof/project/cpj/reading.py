@@ -12,7 +12,7 @@ from cudaprof.project.cpj.elements import child_text, child_texts, flag, integer
 from cudaprof.project.cpj.outcomes import PASS_TAGS, read_outcome
 from cudaprof.project.cpj.schema import VERSION, schema
 from cudaprof.project.cpj.settings import read_settings
-from cudaprof.project.model import Project, Session
+from cudaprof.project.model import Occasion, Project, Session
 from cudaprof.readers.classic.signs import is_classic
 
 
@@ -85,6 +85,7 @@ def _read_session(element: Element) -> Session:
         imported_from=child_text(element, "imported-from"),
         job=element.get("job"),
         host_folder=element.get("host-folder"),
+        snapshot=Occasion(element.attrib["snapshot"]) if "snapshot" in element.attrib else None,
         ranks=integer(element, "ranks") or 1,
         outcomes=tuple(map(read_outcome, element.iterfind("outcome"))),
         note=child_text(element, "note") or "",

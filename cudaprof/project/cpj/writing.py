@@ -50,6 +50,7 @@ def _add_session(parent: Element, session: Session) -> None:
         job=session.job,
         ranks=session.ranks if session.job else None,
         host_folder=session.host_folder,
+        snapshot=session.snapshot,
     )
     add_text(element, "name", session.name)
     add_text(element, "note", session.note or None)

@@ -15,6 +15,7 @@ from cudaprof.readers.spool.header import SELECTION_FILE, SPOOL_FOLDER
 from cudaprof.readers.spool.origin import Origin, read_origin
 from cudaprof.readers.spool.ranks import count_ranks, rank_numbers
 from cudaprof.readers.spool.reader import read_spools
+from cudaprof.readers.spool.ring import has_stood_by, read_last_seconds
 from cudaprof.readers.spool.runs import separate_runs
 from cudaprof.system.progress import Progress
 from cudaprof.trace.cutting import cut
@@ -38,7 +39,8 @@ class RecordedRun:
         """Writes the run's tables into `folder`."""
         spools = [origin.path for origin in self.origins]
         origin_ns = self.origins[0].start_ns
-        manifest = read_spools(spools, folder, origin_ns, rank=None, progress=progress)
+        read = read_last_seconds if any(map(has_stood_by, spools)) else read_spools
+        manifest = read(spools, folder, origin_ns, None, progress)
         problems = [*map(_reworded_for_live_job, manifest.problems), *self._missing_ranks()]
         selection = _read_selection(spools[0].with_name(SELECTION_FILE))
         if description := str(selection):

@@ -167,7 +167,8 @@ class SpoolEvents:
             still_open = np.concatenate([still_open, ranges[is_open]])
             still_open = still_open[~np.isin(still_open["id"], closed["id"])]
             yield closed
-        yield still_open
+        # The flight recorder writes an open range again into each of its segments.
+        yield still_open[np.sort(np.unique(still_open["id"], return_index=True)[1])]
 
     def _range_columns(self, ranges: Records) -> Columns:
         def domain_id(name: int) -> int | None:

@@ -40,16 +40,17 @@ def read_spools(
     rank: int | None,
     progress: Progress,
     shelf: Shelf | None = None,
+    symbols: Symbols | None = None,
 ) -> Manifest:
     """Writes the tables of one run into `folder`, with times that count from `origin_ns`.
 
     `rank` is the recorder's own rank. The processes get it unless the recorded command numbered several ranks.
-    The `shelf` has what was encoded while the program ran.
+    The `shelf` has what was encoded while the program ran. Without `symbols`, they are looked up.
     """
     paths = [path.absolute() for path in paths]
-    run = _Run(
-        origin_ns, spool_ranks(paths, rank), clock_drifts(paths), symbols_of(paths, progress), _threads(paths), shelf
-    )
+    if symbols is None:
+        symbols = symbols_of(paths, progress)
+    run = _Run(origin_ns, spool_ranks(paths, rank), clock_drifts(paths), symbols, _threads(paths), shelf)
     manifest, _ = read_parts(run.read_spool, paths, folder, progress)
     return replace(manifest, problems=(*manifest.problems, *dict.fromkeys(symbol_problems(run.symbols))))
 

@@ -65,6 +65,7 @@ class RecordKind(IntEnum):
     NCCL_OPERATION = 30
     NCCL_COMMUNICATOR = 31
     SHAPE_CAPTURE = 32  # The launch of NCCL's that the kernel node of a graph replays.
+    LIVE_MEMORY = 33  # Only in segments: a record of zeros, and then the blocks that were live at that place.
 
 
 class NodeKind(IntEnum):

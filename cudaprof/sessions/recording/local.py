@@ -52,13 +52,13 @@ class LocalSite:
 
         if self._control.afterwork:
             self._control.afterwork.close()  # That of the run before would disturb this one.
-        has_spare_cores = allowed_cores() > _CORES_FOR_THE_PROGRAM
-        if has_spare_cores:
+        stores_early = allowed_cores() > _CORES_FOR_THE_PROGRAM and not self._settings.stands_by
+        if stores_early:
             modules = ("cudaprof.sessions.recording.storing", *self._control.later_modules)
             threading.Thread(target=_import_all, args=modules).start()
         spool = self._file.spool(session.id, outcome)
         log = self._file.log(session.id, outcome)
-        with storing_ahead(spool) if has_spare_cores else nullcontext():
+        with storing_ahead(spool) if stores_early else nullcontext():
             journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
         assert journal.ending
         with ThreadPoolExecutor() as pool:

@@ -17,6 +17,7 @@ from cudaprof.project.model import Outcome, Project, Recorded, Session
 from cudaprof.sessions.recording.joining import note_arrival, session_to_join
 from cudaprof.sessions.recording.local import LocalSite
 from cudaprof.sessions.recording.remote import RemoteSite
+from cudaprof.sessions.snapshots.watching import watching
 from cudaprof.system.launcher import Rank
 from cudaprof.system.progress import Progress
 
@@ -135,6 +136,8 @@ class Recorder:
         with ExitStack() as held:
             project = self._file.change(lambda project: self._begin(project, outcome, held))
             session = project.session_by_id(self._session_id)
+            if self._settings.flight_recorder_s and not rank_number:  # One recorder watches for all ranks.
+                held.enter_context(watching(self._file, session, self._control.on_notice))
             try:
                 return self._site.record(session, outcome)
             except CudaprofError:

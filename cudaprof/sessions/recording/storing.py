@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from cudaprof.project.aligning import align_stored
 from cudaprof.project.digests import write_digest_and_sketches
 from cudaprof.project.file import ProjectFile, sync
 from cudaprof.project.model import Outcome, Project, Session
+from cudaprof.project.snapshot_turns import snapshot_turn
 from cudaprof.readers.spool.reader import read_spools
+from cudaprof.readers.spool.ring import STOOD_BY, read_last_seconds
 from cudaprof.sessions.recording.explaining import no_work_problems, pass_problems, run_problems
 from cudaprof.system.progress import Progress
 from cudaprof.trace.census import count_work, gpu_problems
@@ -95,7 +97,9 @@ def store(
         return project.with_session(current.with_outcome(finished))
 
     session = file.change(add).session_by_id(session.id)
-    shutil.rmtree(spool.path, ignore_errors=True)
+    # A snapshot that the program's end has cut short still needs the spools.
+    with snapshot_turn(file, Progress()) if run.settings.stands_by else nullcontext():
+        shutil.rmtree(spool.path, ignore_errors=True)
     if not extra_pass:
         session = align_stored(file, session, outcome.run)
         write_digest_and_sketches(file, session, outcome.run, afterwork)
@@ -112,12 +116,14 @@ def _stage_timed_run(run: _FinishedRun, progress: Progress) -> Manifest:
         for process in manifest.processes:
             cut(folder, process, run.settings.selection, run.started_ns)
     problems = [*run_problems(run.journal, run.log), *manifest.problems, *gpu_problems(folder, manifest.processes)]
-    if not count_work(folder, manifest.processes):
+    if STOOD_BY not in problems and not count_work(folder, manifest.processes):
         problems += no_work_problems(run.settings, run.spool, run.journal, problems, had_work)
     return replace(manifest, problems=tuple(problems))
 
 
 def _read_events(run: _FinishedRun, progress: Progress) -> Manifest:
+    if run.settings.stands_by and run.spool.spools():
+        return read_last_seconds(run.spool.spools(), run.staging_folder, run.started_ns, run.rank, progress)
     if run.settings.collector is Collector.CUPTI:
         shelf = Shelf(run.spool.shelf)
         return read_spools(run.spool.spools(), run.staging_folder, run.started_ns, run.rank, progress, shelf)

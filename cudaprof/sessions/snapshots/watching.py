@@ -1,0 +1,139 @@
+"""Watches a flight recorder's alarms, and stores a snapshot for each new kind of trouble.
+
+An alarm is only the collector's suspicion. The recorded seconds are analysed, and kept only if that confirms it.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from cudaprof.collector.standby.signs import Alarm, AlarmKind, alarms_in
+from cudaprof.errors import CudaprofError, explain
+from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Occasion, Session
+from cudaprof.sessions.snapshots.jobs import Job, job_of_session
+from cudaprof.system.progress import Cancelled, Progress
+
+if TYPE_CHECKING:
+    from cudaprof.analysis.incidents.incident import Incident
+    from cudaprof.sessions.snapshots.gathering import Draft
+
+# Snapshots that nobody asked for must not fill the disk.
+MOST_SNAPSHOTS = 20
+# Trouble at a known line is stored again only if it is this many times worse.
+_WORSE_FACTOR = 2
+_POLL_S = 0.25
+# Other ranks raise their alarms meanwhile, and a program that dies of its trouble has its last seconds stored anyway.
+_DELAY_S = 1.5
+# After a look, it rests this many times as long as the look took. So it takes little of the job's CPU.
+_REST_FACTOR = 3
+_RECONNECT_S = 2
+_OCCASIONS = {
+    AlarmKind.HANG: Occasion.HANG,
+    AlarmKind.MEMORY: Occasion.OUT_OF_MEMORY,
+    AlarmKind.PAUSE: Occasion.SLOW_STEP,
+}
+
+
+class Watch:
+    """Follows one job until `progress` is cancelled. `on_notice` is told of each snapshot, and of each failure once."""
+
+    def __init__(self, file: ProjectFile, job: Job, on_notice: Callable[[str], None], progress: Progress) -> None:
+        self._file = file
+        self._job = job
+        self._on_notice = on_notice
+        self._progress = progress
+        self._shown: set[Alarm] = set()
+        self._waiting: list[Alarm] = []
+        self._next_look_s = 0.0
+        # The size of the worst incident that is stored, for each occasion and cause.
+        self._worst: dict[tuple[Occasion, str], int] = {}
+        self._stored_count = 0
+        self._last_failure = ""
+
+    def run(self) -> None:
+        """Returns once `MOST_SNAPSHOTS` are stored, and otherwise ends only by raising `Cancelled`."""
+        while self._stored_count < MOST_SNAPSHOTS:
+            # The job's folder may not exist yet, or the connection to its host may be lost for a while.
+            with suppress(CudaprofError, OSError), self._job.mailbox.opened() as exchange:
+                while self._stored_count < MOST_SNAPSHOTS:
+                    self._note(set(alarms_in(exchange(None))))
+                    if self._waiting and time.monotonic() >= self._next_look_s:
+                        self._look_at_next()
+                    self._sleep(_POLL_S)
+            self._sleep(_RECONNECT_S)
+        self._on_notice(f"The flight recorder has stored {MOST_SNAPSHOTS} snapshots, and from now on only on request.")
+
+    def _sleep(self, seconds: float) -> None:
+        woken = threading.Event()
+        with self._progress.interruptible(woken.set):
+            woken.wait(seconds)
+
+    def _note(self, shown: set[Alarm]) -> None:
+        new = shown - self._shown
+        if new and not self._waiting:
+            self._next_look_s = max(self._next_look_s, time.monotonic() + _DELAY_S)
+        self._waiting += new
+        self._shown = shown
+
+    def _look_at_next(self) -> None:
+        # These import NumPy, Arrow and DuckDB, which a job that never has trouble need not wait for.
+        from cudaprof.sessions.snapshots.taking import NobodyAnswers, take_if_confirmed
+
+        kind = next(kind for kind in _OCCASIONS if any(alarm.kind is kind for alarm in self._waiting))
+        alarms = [alarm for alarm in self._waiting if alarm.kind is kind]
+        self._waiting = [alarm for alarm in self._waiting if alarm.kind is not kind]
+        started_s = time.monotonic()
+        try:
+            stored = take_if_confirmed(
+                self._file, self._job, _OCCASIONS[kind], lambda draft: self._news(draft, alarms), self._progress
+            )
+        except NobodyAnswers:
+            return
+        except (CudaprofError, OSError) as error:
+            if explain(error) != self._last_failure:
+                self._on_notice(f"The flight recorder could not store a snapshot. {explain(error)}")
+            self._last_failure = explain(error)
+            return
+        finally:
+            self._next_look_s = time.monotonic() + _REST_FACTOR * (time.monotonic() - started_s)
+        if stored:
+            self._stored_count += 1
+            self._on_notice(f'The flight recorder has stored the session "{stored.name}". {stored.note}')
+
+    def _news(self, draft: "Draft", alarms: list[Alarm]) -> "Incident | None":
+        """Returns the incident behind the alarms, unless one like it is stored already."""
+        from cudaprof.sessions.snapshots.confirming import incident_in
+
+        incident = incident_in(draft, alarms, self._progress)
+        if not incident:
+            return None
+        key = (_OCCASIONS[alarms[0].kind], incident.cause)
+        if incident.size < _WORSE_FACTOR * self._worst.get(key, 0):
+            return None
+        self._worst[key] = incident.size
+        return incident
+
+
+@contextmanager
+def watching(file: ProjectFile, session: Session, on_notice: Callable[[str], None]) -> Iterator[None]:
+    """Watches the flight recorder of a session's program from a thread, for as long as the context lasts."""
+    progress = Progress()
+
+    def watch() -> None:
+        try:
+            Watch(file, job_of_session(file, session, progress), on_notice, progress).run()
+        except Cancelled:
+            pass
+        except (CudaprofError, OSError) as error:
+            on_notice(f"The flight recorder stores only on request and at the end. {explain(error)}")
+
+    thread = threading.Thread(target=watch, name="cudaprof-flight")
+    thread.start()
+    try:
+        yield
+    finally:
+        progress.cancel()
+        thread.join()
