@@ -56,7 +56,7 @@ def with_rounds(trace: Trace, parties: Sequence[Party], operations: pa.Table, pr
 def _with_inferred_communicators(
     trace: Trace, parties: Sequence[Party], operations: pa.Table, progress: Progress
 ) -> pa.Table:
-    """A framework mostly gives each communicator a stream, so here a lane is one party's calls of a kernel on one stream."""
+    """A communicator mostly has a stream of its own, so here a lane is a party's calls of a kernel on one stream."""
     sql = f"""SELECT name_id AS sequence, hash(party, stream) AS lane, * FROM operations
               WHERE communicator IS NULL AND kind IN {sql_list(ENDING_TOGETHER)}"""
     communicators = operations["communicator"].fill_null(0).to_numpy().copy()
