@@ -134,7 +134,7 @@ def _figures_grid(pages: KernelPages, columns: Sequence[c.Column]) -> Grid:
     for column in columns:
         values = [page.figures.get(column) for page in shown]
         if any(value is not None for value in values):
-            rows.append([column.title, *(show(value, column.unit) for value in values)])
+            rows.append([f.title_of(column), *(show(value, column.unit) for value in values)])
             if pages.base:
                 # A percentage of a percentage would mislead.
                 is_told = column in changed and changed[column].is_visible and column.unit is not Unit.PERCENT

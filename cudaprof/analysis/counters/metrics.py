@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cudaprof.analysis.counters.columns import Counters, nan_to_null
+from cudaprof.analysis.counters.stand_ins import stand_in
 from cudaprof.hardware import metrics as m
 from cudaprof.hardware.occupancy import WARP_THREADS
 from cudaprof.results import columns as c
@@ -49,8 +50,6 @@ _LABELS = {
     m.L2_THROUGHPUT: "L2 Cache Throughput [%]",
     m.DRAM_THROUGHPUT: "DRAM Throughput [%]",
 }
-# Where Nsight Compute's sets have a metric of another name for nearly the same thing.
-_STAND_INS = {m.L1_THROUGHPUT: "l1tex__throughput.avg.pct_of_peak_sustained_active"}
 
 
 def bound(sm_percent: float | None, memory_percent: float | None) -> str | None:
@@ -72,7 +71,12 @@ class RawMetrics:
         self._keys = {name: column.key for name, column in zip(counted.names, counted.columns, strict=True)}
 
     def __getitem__(self, metric: str) -> Values:
-        key = self._keys.get(metric) or self._keys.get(_STAND_INS.get(metric, "")) or _LABELS.get(metric)
+        stated = self._stated(metric)
+        worked_out = None if metric in self._keys else stand_in(metric, self._stated)
+        return stated if worked_out is None else np.where(np.isnan(stated), worked_out, stated)
+
+    def _stated(self, metric: str) -> Values:
+        key = self._keys.get(metric) or _LABELS.get(metric)
         if key is None or key not in self._means:
             return np.full(self._rows, np.nan)
         return np.asarray(self._means[key].fill_null(np.nan))

@@ -38,15 +38,19 @@ def roofline(trace: Trace, rows: list[Record], progress: Progress) -> Roofline |
 
     A peak varies with the GPU's clock rate from launch to launch, so the median over the launches is taken.
     """
-    counted = counters(trace, progress)
-    if DRAM_PEAK not in counted.names or not rows:
+    raw = _of_each_launch(trace, progress)
+    if not rows or not raw.has_any([DRAM_PEAK]).any():
         return None
     points = [row for row in rows if _is_plottable(row)]
     unplottable_names = dict.fromkeys(row["name"] for row in rows if not _is_plottable(row))
-    raw = RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
     used_names = {row[c.PIPE.key] for row in points}
     peaks = {pipe.name: float(np.nanmedian(raw.peak(pipe))) for pipe in PIPES if pipe.name in used_names}
     return Roofline(points, list(unplottable_names), float(np.nanmedian(raw[DRAM_PEAK])), peaks)
+
+
+def _of_each_launch(trace: Trace, progress: Progress) -> RawMetrics:
+    counted = counters(trace, progress)
+    return RawMetrics(counted, counted.of(counted.sets), len(counted.sets))
 
 
 def _is_plottable(row: Record) -> bool:
@@ -57,7 +61,7 @@ def _is_plottable(row: Record) -> bool:
 def why_no_roofline(trace: Trace, progress: Progress) -> str:
     """Tells the user why `roofline` gave None for a trace that has counters."""
     names = counters(trace, progress).names
-    if DRAM_PEAK in names:
+    if _of_each_launch(trace, progress).has_any([DRAM_PEAK]).any():
         return "None of these kernels has counters."
     if DRAM_RATE not in names and any(metric in names for pipe in PIPES for metric in pipe.peaks):
         return "A roofline needs the bytes of DRAM traffic, which this GPU does not count."

@@ -14,8 +14,8 @@ from cudaprof.trace.needs import Need
 from cudaprof.trace.trace import Trace
 
 IN_GRAPHS = (
-    "It runs only inside CUDA graphs, so it has no counters: CUPTI replays single launches. "
-    "It does get stalls and lines. For counters, run it once outside a graph."
+    "It runs only inside CUDA graphs. Reading counters replays a kernel, which CUPTI cannot do to a graph's node. "
+    "Launch it once outside a graph with the same grid, or open a report of ncu --set full, which can."
 )
 WAITS = "It waits for other processes, and would hang if it were replayed. If it does not, name it in --counters-for."
 NO_PERMISSION = "This user may not read the GPU's counters. Record as root, or with --cap-add SYS_ADMIN in a container."
@@ -30,6 +30,7 @@ _NCU_OPTIONS = {
     Part.BOUND: "--set basic",
     Part.OCCUPANCY: "--set basic",
     Part.TRAFFIC: "--set full and open its report or its raw page",
+    Part.ROOFLINE: "--set full and open its report or its raw page",
     Part.STALLS: "--set full and open its report or its raw page",
 }
 
@@ -95,6 +96,8 @@ def _without_launches(page: KernelPage, trace: Trace) -> dict[Part, str]:
 
 
 def _how_to_get(part: Part, is_from_ncu: bool) -> str:
+    if is_from_ncu and part is Part.LINES:
+        return f"Lines are not read from Nsight Compute's files. {_RECORD}"
     if is_from_ncu and part in _NCU_OPTIONS:
         return f"This file does not tell. Run ncu with {_NCU_OPTIONS[part]}, or record with --counters full."
     return f"Not measured. {_RECORD}"

@@ -67,7 +67,12 @@ L1 = _level(
     "It is also busy with shared memory.",
     hits=c.L1_HITS,
 )
-L2 = _level("L2", "The cache of the whole GPU. Its traffic is that of all multiprocessors.", hits=c.L2_HITS)
+L2 = _level(
+    "L2",
+    "The cache of the whole GPU. Its traffic is that of all multiprocessors. It may be busier than the memory system, "
+    "whose throughput NVIDIA defines without some of L2's parts.",
+    hits=c.L2_HITS,
+)
 DRAM = _level("DRAM", "The GPU's memory. Writes may reach it only after the kernel has ended.", rate=c.DRAM)
 # The levels that a global access passes through.
 GLOBAL_LEVELS = (L1, L2, DRAM)
@@ -81,3 +86,17 @@ ACCESSES = (c.COALESCING, c.SECTORS, c.CONFLICTS, LOCAL_TRAFFIC)
 TRAFFIC = (*(column for level in LEVELS for column in level.columns), *ACCESSES)
 ARITHMETIC = (c.PIPE, c.FLOPS, c.INTENSITY, OF_ROOF)
 ALL = (*LAUNCHES, *LIMITS, *OCCUPANCY, *TRAFFIC, *ARITHMETIC)
+
+# A table's headers are short, and would be unclear here.
+_LONGER_TITLES = {
+    c.SM: "SMs busy",
+    c.MEMORY: "Memory system busy",
+    c.OCCUPANCY: "Theoretical",
+    c.DRAM: "DRAM rate",
+    c.SECTORS: "Sectors per request",
+    c.INTENSITY: "FLOP per byte",
+}
+
+
+def title_of(column: Column) -> str:
+    return _LONGER_TITLES.get(column, column.title)

@@ -31,7 +31,7 @@ def kernel_page(chosen: Chosen, asked: Asked, progress: Progress) -> KernelPage:
         variants=chosen.variants,
         traits=chosen.traits,
         verdict=verdict(figures, stalls, filled.multiprocessors),
-        advice=advice(figures, filled.multiprocessors),
+        advice=advice(figures, sampled, filled.multiprocessors),
         figures=figures,
         histogram=histogram(chosen, figures, progress),
         callers=callers(chosen, progress),

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from math import prod
 
 from cudaprof.analysis.counters.diagnoses import diagnose, faults
+from cudaprof.analysis.findings.stalls import faulty_lines
 from cudaprof.analysis.kernel import figures as f
 from cudaprof.analysis.kernel.results import Figures, Stall
 from cudaprof.analysis.stalls.reasons import reason_of
+from cudaprof.analysis.stalls.results import KernelStalls
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, counted, show
 
@@ -32,13 +34,19 @@ def verdict(figures: Figures, stalls: Sequence[Stall], multiprocessors: int | No
 
     cause = _too_few_blocks(figures, multiprocessors) or _main_stall(stalls)
     if bound == "latency":
-        idle = f"memory is only {figures[c.MEMORY]:.0f}% busy and the multiprocessors {figures[c.SM]:.0f}%"
+        idle = f"the memory system is only {figures[c.MEMORY]:.0f}% busy and the multiprocessors {figures[c.SM]:.0f}%"
         return f"It is bound by latency: {', and '.join(filter(None, [idle, cause]))}."
     return f"{cause[0].upper()}{cause[1:]}." if cause else UNKNOWN
 
 
-def advice(figures: Figures, multiprocessors: int | None) -> str | None:
-    """Returns the remedy for the worst fault with its evidence, or else the remedy for what bounds the kernel."""
+def advice(figures: Figures, sampled: KernelStalls | None, multiprocessors: int | None) -> str | None:
+    """Returns the remedy for the worst fault with its evidence, or else the remedy for what bounds the kernel.
+
+    A fault that is found on a line comes first, since its remedy fits that line's language.
+    """
+    on_lines = [found for found in faulty_lines(sampled) if found.line.place] if sampled else []
+    if worst := max(on_lines, key=lambda found: found.diagnosis.share, default=None):
+        return f"{worst.line.place} {worst.diagnosis.evidence}. {worst.diagnosis.remedy}"
     metrics = {column.key: value for column, value in figures.items() if value is not None}
     if fault := max(faults(metrics), key=lambda fault: fault.share, default=None):
         return f"It {fault.evidence}. {fault.remedy}"
@@ -52,7 +60,7 @@ def bounding_level(figures: Figures) -> f.Level | None:
     if figures.get(c.BOUND) != "memory":
         return None
     busy = {level: figures.get(level.busy) or 0 for level in f.GLOBAL_LEVELS if level.busy}
-    # L2 may be busier than the whole system, whose throughput leaves out the link between L2's partitions.
+    # L2 may seem busier than the whole system, whose throughput leaves out some of L2's parts.
     nearest = min(busy, key=lambda level: abs(busy[level] - figures[c.MEMORY]))
     if abs(busy[nearest] - figures[c.MEMORY]) <= _EQUAL_POINTS:
         return nearest

@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor
 
+from cudaprof.analysis.kernel import figures as f
 from cudaprof.analysis.kernel.changes import Change
 from cudaprof.analysis.kernel.results import Part
 from cudaprof.gui.look import colours, design
@@ -79,14 +80,14 @@ class Card:
     def hit_of(self, *columns: Column, about: str = "") -> Hit:
         """Returns a tooltip with the figures that are known. It explains the first, unless it is told `about` what."""
         known = [column for column in columns if self.value(column) is not None]
-        return Hit(about or columns[0].explanation, [(column.title, self.text_of(column)) for column in known])
+        return Hit(about or columns[0].explanation, [(f.title_of(column), self.text_of(column)) for column in known])
 
     def facts(self, columns: Sequence[Column]) -> None:
         """Paints the title and the value of each figure that is known, as many in a line as fit."""
         known = [column for column in columns if self.value(column) is not None]
         room = QRectF(self.line)
         for column in known:
-            title = f"{column.title} "
+            title = f"{f.title_of(column)} "
             width_px = self.surface.width_of(title + self.text_of(column))
             if width_px > room.width() and room.x() > self.line.x():
                 self.advance()
@@ -109,14 +110,14 @@ class Card:
         base_px = _part_of(rect.width(), base_percent)
         self.surface.fill(rect.x(), top + _METER_PX + 1, base_px, _BASE_METER_PX, QColor(colours.BASE))
 
-    def meters(self, titles: dict[Column, str]) -> None:
+    def meters(self, columns: Sequence[Column]) -> None:
         """Paints a line for each of these percentages that is known: its title, its bar and its value."""
-        known = [column for column in titles if self.value(column) is not None]
-        title_px = self.widest([titles[column] for column in known])
+        known = [column for column in columns if self.value(column) is not None]
+        title_px = self.widest([f.title_of(column) for column in known])
         value_px = self.widest([self.text_of(column) for column in known])
         for column in known:
             line = self.advance()
-            self.surface.text(line, titles[column], colour=self.surface.muted)
+            self.surface.text(line, f.title_of(column), colour=self.surface.muted)
             self.meter(line.adjusted(title_px, 0, -value_px, 0), self.value(column), self.base_value(column))
             self.surface.text(line, self.text_of(column), RIGHT)
             self.spots.add(line, self.hit_of(column))

@@ -9,7 +9,6 @@ from PySide6.QtGui import QColor
 from cudaprof.analysis.kernel.changes import base_shares_of_lines
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.gui.look import design
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.page import Page, Spots
@@ -26,6 +25,7 @@ from cudaprof.sessions.kernel_pages import KernelPages
 _COLUMNS = 3
 _COLUMNS_FROM_PX = 840
 _BETWEEN_COLUMNS_PX = 24
+_BETWEEN_ROWS_PX = 12
 _STRIPE_PX = 3
 _INDENT_PX = 10
 _TITLE_CHARACTERS = 90
@@ -63,7 +63,7 @@ class KernelFigure(Page):
         if line.width() < _COLUMNS_FROM_PX:
             rows = [[(paint, _COLUMNS)] for row in rows for paint, _ in row]
         for row in rows:
-            line.translate(0, design.GAP_PX)
+            line.translate(0, _BETWEEN_ROWS_PX)
             line.moveTop(self._paint_row(surface, line, row, spots))
         return line.y() - first_line.y()
 

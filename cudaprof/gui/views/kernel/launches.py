@@ -119,7 +119,7 @@ def _caller_hit(caller: Caller) -> Hit:
 def paint_occupancy(card: Card) -> None:
     has_several = len(card.page.variants) > 1 and card.page.variant == card.page.variants[0]
     card.heading("Occupancy", "of variant 1" if has_several else "")
-    card.meters({c.ACHIEVED: "Achieved", c.OCCUPANCY: "Theoretical"})
+    card.meters([c.ACHIEVED, c.OCCUPANCY])
     card.facts([c.LIMITER, c.REGISTERS, c.SHARED, c.GRID, c.BLOCK, f.WAVES])
     card.note(card.page.occupancy_advice)
     if all(card.value(column) is None for column in f.OCCUPANCY):

@@ -65,7 +65,7 @@ class _Plot:
         self._bandwidth = math.log10(model.dram_bytes_per_s)
         self._peaks = [math.log10(peak) for peak in model.peaks.values()]
         self._area = card.advance(_PLOT_LINES * card.surface.line_height - design.GAP_PX)
-        self._ticks = card.advance(card.surface.metrics.height())
+        self._ticks = card.advance()
 
         dots = [*self._dots, *self._base_dots]
         ridges = [peak - self._bandwidth for peak in self._peaks]

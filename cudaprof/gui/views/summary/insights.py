@@ -18,6 +18,7 @@ from cudaprof.gui.look import theme
 from cudaprof.gui.plots.figure import Hit, stretch_target
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import Surface
+from cudaprof.gui.session import destinations
 from cudaprof.gui.views.memory.finding_links import memory_link, moment_of
 from cudaprof.gui.views.memory.holder_bars import line_target
 from cudaprof.gui.views.summary.steady_state import SteadyStateBar
@@ -31,6 +32,7 @@ from cudaprof.trace.trace import Trace
 
 LINK = "Show in timeline"
 SOURCE_LINK = "Show source"
+PAGE_LINK = "Show kernel"
 FILTERED = "Steps and findings need all of a device's work. Clear the filter's name, stream and NVTX range."
 PARTIAL = "Steps and findings are of the first {calls:,} calls, up to {end}. Filter by time for a later part."
 _GAP_PX = 8
@@ -104,7 +106,10 @@ class Insights:
     def _paint_finding(self, surface: Surface, first_line: QRectF, rank: int, finding: Finding, spots: Spots) -> float:
         """Paints one finding from `first_line` down, and returns its height."""
         line = first_line.adjusted(_INDENT_PX, 0, 0, 0)
-        surface.text(line, f"{rank}. {finding.title}", bold=True)
+        title = QRectF(line)
+        if finding.kernel:
+            title.setRight(self._paint_page_link(surface, line, finding.kernel, spots).x() - _GAP_PX)
+        surface.text(title, f"{rank}. {finding.title}", bold=True)
         line.translate(0, surface.line_height)
 
         link = self._link(finding)
@@ -127,6 +132,15 @@ class Insights:
         surface.fill(whole.x(), whole.y() + _STRIPE_INSET_PX, _STRIPE_PX, stripe_height_px, theme.WARNING)
         spots.add(whole, Hit(finding.title, target=link.target if link else None))
         return whole.height()
+
+    def _paint_page_link(self, surface: Surface, line: QRectF, kernel: str, spots: Spots) -> QRectF:
+        """Paints a link to a kernel's page at the end of the line, and returns the room that it took."""
+        rect = QRectF(line)
+        rect.setLeft(line.right() - surface.width_of(PAGE_LINK))
+        surface.text(rect, PAGE_LINK, colour=surface.palette.link().color())
+        target = Target(EventKind.WORK, {"name": self.shown_names[kernel]})
+        spots.add(rect, Hit(PAGE_LINK, target=target, link=True, view=destinations.KERNEL))
+        return rect
 
     def _link(self, finding: Finding) -> Hit | None:
         """Returns a link to the finding's kernel or memory, or else to its span on the timeline, if it has any."""
