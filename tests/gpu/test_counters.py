@@ -24,6 +24,13 @@ def test_each_of_the_known_kernels_gets_its_verdict(program):
     assert kernels["add_0"]["flops_per_byte"] == pytest.approx(1 / 12, rel=0.05)
     assert kernels["burn"]["flops_per_s"] == pytest.approx(2 * 4096**2 * 256e9 / kernels["burn"]["mean_ns"], rel=0.1)
 
+    # It reads two arrays of 2**26 floats and writes one, and none of them fits into a cache.
+    add = profile.kernel("add float")
+    for level in ("l1", "l2", "dram"):
+        moved = (add.figures[f"{level}_read_bytes"], add.figures[f"{level}_written_bytes"])
+        assert moved == pytest.approx((8 << 26, 4 << 26), rel=0.1), level
+    assert "DRAM is" in add.verdict
+
 
 def test_faults_are_found_and_their_likenesses_are_not(program):
     profile = cudaprof.record([program("patterns")], counters="full")
@@ -31,6 +38,7 @@ def test_faults_are_found_and_their_likenesses_are_not(program):
     assert {("conflicting", "bank_conflicts"), ("diverging", "divergence"), ("chasing", "latency_bound")} <= found
     assert [kernel for kernel, code in found if code == "uncoalesced"] == []
     assert problem_codes(profile) == {"waiting_uncounted"}
+    assert profile.kernel("conflicting").figures["shared_traffic_bytes"] > 0
 
 
 def test_named_metrics_are_read_for_the_chosen_launches_though_one_is_unknown(program):

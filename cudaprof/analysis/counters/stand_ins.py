@@ -13,7 +13,6 @@ Values = NDArray[np.float64]
 _NS_IN_SECOND = 1e9
 _CLOCK = "__cycles_elapsed.avg.per_second"
 _INSTRUCTION = r"smsp(?P<name>__sass_thread_inst_executed_op_\w+\.sum)"
-_BYTES_PER_SECTOR = tuple(f"smsp__sass_average_data_bytes_per_sector_mem_global_op_{op}.ratio" for op in ("ld", "st"))
 
 
 def stand_in(metric: str, stated: Callable[[str], Values]) -> Values | None:
@@ -26,10 +25,10 @@ def stand_in(metric: str, stated: Callable[[str], Values]) -> Values | None:
     if metric == m.DRAM_PEAK:
         return stated("dram__bytes.sum.peak_sustained") * stated(f"dram{_CLOCK}")
     if metric == m.MOVED_SECTORS:
-        return np.asarray(sum(map(stated, m.SECTORS)))
+        return stated("memory_l2_theoretical_sectors_global")
     if metric == m.USED_BYTES:
-        pairs = zip(m.SECTORS, _BYTES_PER_SECTOR, strict=True)
-        return np.asarray(sum(stated(sectors) * stated(bytes_per_sector) for sectors, bytes_per_sector in pairs))
+        # These are whole sectors, so a warp that reads a single address counts as coalesced.
+        return m.SECTOR_BYTES * stated("memory_l2_theoretical_sectors_global_ideal")
     if re.fullmatch(_INSTRUCTION, metric):
         return stated(f"{metric}.per_cycle_elapsed") * stated(f"smsp{_CLOCK}") * _seconds(stated)
     if peak := re.fullmatch(_INSTRUCTION + re.escape(m.PEAK_RATE), metric):

@@ -69,7 +69,7 @@ def absences(page: KernelPage, full_name: str, trace: Trace, asked: Asked, progr
             absent[part] = f"Its code has no line information. {NO_LINES}"
         elif part is Part.ROOFLINE and page.roofline:
             absent[part] = "It does no floating-point work that the counters can rate."
-        elif not is_sampled and not has_counters and figures.get(f.IN_GRAPHS) == figures[c.CALLS]:
+        elif not is_sampled and not has_counters and _runs_only_in_graphs(page, trace, part in asked.parts):
             absent[part] = IN_GRAPHS
         elif part not in asked.parts:
             absent[part] = _how_to_get(part, is_from_ncu=has_counters and not asked.is_recording)
@@ -80,6 +80,12 @@ def absences(page: KernelPage, full_name: str, trace: Trace, asked: Asked, progr
         else:
             absent[part] = f"This GPU, or the version that recorded it, did not count it all. {_RECORD}"
     return absent
+
+
+def _runs_only_in_graphs(page: KernelPage, trace: Trace, was_asked_for: bool) -> bool:
+    # A filter may hide a launch outside the graphs, as in a warm-up. That one would have got the counters asked for.
+    is_all_in_graphs: bool = page.figures.get(f.IN_GRAPHS) == page.figures[c.CALLS]
+    return is_all_in_graphs and (was_asked_for or not trace.filter)
 
 
 def _without_launches(page: KernelPage, trace: Trace) -> dict[Part, str]:

@@ -20,8 +20,9 @@ def launch_figures(chosen: Chosen, progress: Progress) -> Figures:
     total_ns = chosen.variant.total_ns
     timed_calls = chosen.variant.calls - pc.sum(chosen.rows[c.UNTIMED.key]).as_py()
     all_kernels_ns = pc.sum(all_rows(chosen.trace, chosen.style, progress)[c.TOTAL.key]).as_py()
+    # Many files do not mark the nodes of graphs, so a count of none would be a guess.
     sql = """SELECT quantile_cont(gpu_ns, [0.05, 0.5, 0.95]) AS quantiles,
-                    CASE WHEN count(*) > 0 THEN count(*) FILTER (graph != 0) END AS in_graphs FROM launches"""
+                    nullif(count(*) FILTER (graph != 0), 0) AS in_graphs FROM launches"""
     (summed,) = chosen.query(sql, progress)
     figures = {
         c.CALLS: chosen.variant.calls,

@@ -51,7 +51,7 @@ def paint_launches(card: Card) -> None:
     else:
         _paint_histogram(card)
         card.facts([c.MEDIAN] if card.base else [c.MEDIAN, f.P5, f.P95])
-    card.facts([c.CALLS, c.TOTAL, f.IN_GRAPHS] if card.value(f.IN_GRAPHS) else [c.CALLS, c.TOTAL])
+    card.facts([c.CALLS, c.TOTAL, f.IN_GRAPHS])
 
 
 def _paint_histogram(card: Card) -> None:

@@ -80,7 +80,7 @@ class _Diagram:
         for level in f.GLOBAL_LEVELS:
             self._paint_level(level, between=cut_off(row, self._arrows_px), box=cut_off(row, self._level_px))
         if _is_used(card, f.SHARED.traffic):
-            row = card.advance(_LINES_FOR_SHARED * self._surface.line_height)
+            row = card.advance(_LINES_FOR_SHARED * self._surface.line_height + design.TIGHT_PX)
             card.advance(design.TIGHT_PX)
             multiprocessors.setBottom(row.bottom())
             row.setLeft(multiprocessors.right())

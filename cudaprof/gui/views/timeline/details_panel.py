@@ -66,6 +66,8 @@ class DetailsPanel(QWidget):
         self.lists = [SectionList() for _ in _SECTION_WIDTHS]
         self.libraries = QCheckBox(LIBRARIES.title)
         self.libraries.setToolTip(theme.tooltip(LIBRARIES.explanation))
+        # Whoever shows a sheet also shows or hides this.
+        self.kernel_button = theme.button("Kernel's Page", "Show Kernel's Page (Ctrl+P)")
         self._copy_button = theme.button("Copy", "Copy Details")
         self._fold_button = theme.button("Fold", "Fold or Unfold Details (I)")
         self._close_button = theme.button("Close", "Choose Nothing (Esc)")
@@ -81,7 +83,7 @@ class DetailsPanel(QWidget):
         heading.setContentsMargins(design.TIGHT_PX, 0, 0, 0)
         heading.addWidget(self.title, 1)
         heading.addWidget(self.place, 1)
-        for control in (self.libraries, self._copy_button, self._fold_button, self._close_button):
+        for control in (self.libraries, self.kernel_button, self._copy_button, self._fold_button, self._close_button):
             heading.addWidget(control)
 
         sections = QSplitter(childrenCollapsible=False)

@@ -85,6 +85,7 @@ class TimelinePane(PlotPane):
         self._drag_timer = QTimer(self, singleShot=True, interval=_DRAG_PAUSE_MS)
         self._drag_timer.timeout.connect(self._show_details)
         self.details.followed.connect(self._follow)
+        self.details.kernel_button.clicked.connect(lambda: self.view_wanted.emit(destinations.KERNEL, self.target))
         self.details.close_wanted.connect(self.choose_nothing)
         self._inspector.completed.connect(self.changed)
         self.chosen.connect(self._on_chosen)
@@ -337,7 +338,12 @@ class TimelinePane(PlotPane):
             self._inspector.show_facts(figure.subject, Details(figure.chosen.name, figure.chosen.facts))
         else:
             self._inspector.show_nothing()
+        self.details.kernel_button.setVisible(not span and self._has_chosen_kernel())
         self.changed.emit()
+
+    def _has_chosen_kernel(self) -> bool:
+        target = self.target
+        return bool(self.subject and target and target.kind is EventKind.WORK and self.subject.has_kernel(target.name))
 
     def _follow(self, link: Link) -> None:
         if isinstance(link, CodeLink):

@@ -59,7 +59,10 @@ def test_a_row_of_kernels_leads_to_its_variant_and_on_to_the_timeline(qtbot, tra
     assert (training.view.current.key, training.view.chosen_kernel) == ("timeline", wanted.name)
 
     # The timeline has chosen one launch, whose variant is then shown.
-    act(qtbot, training, "to-kernel")
+    button = training.view.pane.details.kernel_button
+    assert not button.isHidden()
+    button.click()
+    settle(qtbot, training)
     assert (pane.target.name, pane.page.pages.new.variant.key != "all") == (wanted.name, True)
 
 
@@ -101,3 +104,12 @@ def test_a_hot_line_asks_for_the_source_of_its_variant(qtbot, open_window, sampl
         click_link(qtbot, window, "FAULT")
     name, code, place = asked.args
     assert (name, code, str(place)) == ("scale_rows", pane.page.pages.new.sampled.kernel.code, "autotuned.py:10")
+    assert window.sources.current.editor.line == 10
+
+
+def test_a_finding_leads_to_its_kernel(qtbot, open_window, counted_project):
+    window = open_window(f"{counted_project}::kernels")
+    click_link(qtbot, window, "Show kernel")
+    first = window.view.panes["overview"].view.figure.insights.findings[0]
+    assert (window.view.current.key, window.view.pane.target.name) == ("kernel", first.kernel)
+    assert window.view.pane.page.pages.new.verdict.startswith("It is bound by")
