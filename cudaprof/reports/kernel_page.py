@@ -6,7 +6,7 @@ from typing import Any
 
 from cudaprof.analysis.kernel import figures as f
 from cudaprof.analysis.kernel.callers import GROUPINGS
-from cudaprof.analysis.kernel.changes import base_shares_of_lines, changes, summary
+from cudaprof.analysis.kernel.changes import Change, base_shares_of_lines, changes, summary
 from cudaprof.analysis.kernel.results import KernelPage, Part
 from cudaprof.analysis.stalls.reasons import reason_of
 from cudaprof.analysis.stalls.results import LineStalls
@@ -101,7 +101,8 @@ def pages_text(pages: KernelPages, width: int | None) -> str:
         ("Launched by", Part.CALLERS, _callers_grid(page)),
         ("Throughput", Part.BOUND, _figures_grid(pages, f.LIMITS)),
         ("Occupancy", Part.OCCUPANCY, _figures_grid(pages, f.OCCUPANCY)),
-        ("Traffic of a launch", Part.TRAFFIC, _figures_grid(pages, f.TRAFFIC)),
+        ("Traffic of a launch", Part.TRAFFIC, _traffic_grid(pages)),
+        ("Accesses", None, _figures_grid(pages, f.ACCESSES)),
         ("Roofline", Part.ROOFLINE, _figures_grid(pages, f.ARITHMETIC)),
         ("Hottest lines", Part.LINES, _lines_grid(pages)),
         ("Stall reasons", Part.STALLS, _stalls_grid(pages)),
@@ -109,8 +110,9 @@ def pages_text(pages: KernelPages, width: int | None) -> str:
     texts = ["\n".join(filter(None, heading))]
     for title, part, grid in sections:
         advice = page.occupancy_advice if part is Part.OCCUPANCY else None
-        notes = [_INDENT + one_line(note) for note in (advice, page.why_absent(part)) if note]
-        texts.append("\n".join([_section_text(title, grid, width), *notes]))
+        notes = [_INDENT + one_line(note) for note in (advice, part and page.why_absent(part)) if note]
+        if grid.rows or notes:
+            texts.append("\n".join([_section_text(title, grid, width), *notes]))
     if len(page.variants) > 1:
         texts.append(_section_text("Variants, for --variant", _variants_grid(page), width))
     return "\n\n".join(texts)
@@ -141,6 +143,20 @@ def _figures_grid(pages: KernelPages, columns: Sequence[c.Column]) -> Grid:
                 percent = changed[column].percent if is_told else None
                 rows[-1].append("" if percent is None else show(percent, Unit.CHANGE))
     return _grid(rows, {1, 2, 3}, ("", "Base", "New", "Change") if pages.base else ())
+
+
+def _traffic_grid(pages: KernelPages) -> Grid:
+    """Returns a row for each level of the memory system of which anything is known."""
+    new = pages.new.figures
+    base = pages.base.figures if pages.base else {}
+    rows = []
+    for level in f.LEVELS:
+        columns = (level.read, level.written, level.traffic, level.rate, level.hits, level.busy)
+        if any(new.get(column) or base.get(column) for column in level.columns):
+            cells = [column and Change(column, base.get(column), new.get(column)) for column in columns]
+            rows.append([level.title, *(cell.text if cell else "" for cell in cells)])
+    titles = ("", "Read", "Written", "Both", "Rate", "Hits", "Busy")
+    return _grid(rows, set(range(1, len(titles))), titles)
 
 
 def _callers_grid(page: KernelPage) -> Grid:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cudaprof.hardware.metrics import PIPES
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, show
 
@@ -18,6 +19,7 @@ LOW_ACHIEVED_PERCENT = 50
 _BALANCED_POINTS = 10
 # The throughput that well-tuned kernels reach.
 _REACHABLE_PERCENT = 85
+_TENSOR_PIPES = {pipe.name for pipe in PIPES if pipe.is_tensor}
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def _diagnose_bound(metrics: Mapping[str, Any]) -> Diagnosis:
         evidence += ", so easing one alone gains little"
     if bound == "compute":
         remedy = "Do less arithmetic, or cheaper: lower precision, tensor cores, fast intrinsics."
+        if metrics.get(c.PIPE.key) in _TENSOR_PIPES:
+            remedy = "It already runs on the tensor cores. Only less arithmetic or a narrower type would be faster."
         share = 1 - memory / sm  # Beyond that, the memory would be the limit.
         return Diagnosis("compute_bound", "A compute-bound kernel", share, evidence, remedy)
     remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."

@@ -14,7 +14,7 @@ _SUMMED_UP = (c.CALLS, c.BOUND, c.REGISTERS, c.SHARED, c.GRID, c.BLOCK, c.OCCUPA
 
 
 class Change(NamedTuple):
-    """A figure that both pages have."""
+    """A figure in the base and in the new session. A value that is not known is None."""
 
     column: c.Column
     base: Any
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     @property
     def percent(self) -> float | None:
         """The change against the base, or None for what is no number or was zero."""
-        if not isinstance(self.base, int | float) or not self.base:
+        if not isinstance(self.base, int | float) or not self.base or self.new is None:
             return None
         return float(100 * (self.new - self.base) / self.base)
 
@@ -35,6 +35,13 @@ class Change(NamedTuple):
     def is_visible(self) -> bool:
         """Whether the two values differ once they are rounded for reading."""
         return len(set(self.texts)) > 1
+
+    @property
+    def text(self) -> str:
+        """The new value, after the base's if that is known and reads differently."""
+        if self.base is not None and self.is_visible:
+            return " → ".join(self.texts)
+        return show(self.new, self.column.unit)
 
 
 def changes(base: KernelPage, new: KernelPage) -> dict[c.Column, Change]:

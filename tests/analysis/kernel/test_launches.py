@@ -90,3 +90,9 @@ def test_a_kernel_without_counters_says_why(name, asked, why):
     page = page_of(trace_of(kernels=in_a_row(name, [100, 100])), name, **{"parts": frozenset(Part)} | asked)
     assert why in page.absent[Part.BOUND]
     assert c.SM not in page.figures
+
+
+def test_launches_whose_times_were_lost_count_as_calls_but_not_in_the_mean():
+    trace = trace_of(kernels=[event("a", 0, 10), event("a", None, None), event("lost", None, None)])
+    assert [page_of(trace, "a").figures[column] for column in (c.CALLS, c.MEAN)] == [2, 10]
+    assert page_of(trace, "lost").absent[Part.SPREAD] == "None of its launches has a time."

@@ -30,6 +30,7 @@ def test_a_strided_load_moves_a_sector_for_each_float(full):
     assert figures["flops_per_s"] * figures["mean_ns"] / 1e9 == pytest.approx(FLOATS, rel=0.01)
     assert kernel.roofs == pytest.approx({"FP32": 67e12, "DRAM": 4.8e12}, rel=0.01)
     assert figures["roof_percent"] == pytest.approx(figures["dram_busy_percent"], abs=0.1)
+    assert "L2 512 MiB 64.0 MiB 576 MiB 2.05 TB/s 9.5% 95.2%" in " ".join(str(kernel).split())
     assert kernel.absent.keys() == {"callers", "lines"}
 
 
@@ -40,6 +41,12 @@ def test_the_verdict_names_the_unit_that_sets_the_memorys_throughput(full):
     assert full.kernel("conflicts").verdict == "It is bound by memory: L1, with shared memory, is 97% busy."
     assert full.kernel("calling").verdict.startswith("It is bound by computation")
     assert full.kernel("unbalanced").verdict.endswith("a warp waits at a barrier 87% of the time.")
+
+
+def test_a_product_on_the_tensor_cores_is_not_told_to_use_them(counted_project):
+    profile = cudaprof.open(f"{counted_project}::torch")
+    name = next(row["name"] for row in profile.table("kernels").to_pylist() if row["arithmetic"] == "BF16 tensor")
+    assert profile.kernel(name).advice.startswith("It already runs on the tensor cores.")
 
 
 def test_what_a_details_page_lacks_is_null_and_has_a_reason():

@@ -14,7 +14,7 @@ from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.page import Spots
 from cudaprof.gui.plots.surface import RIGHT, Surface
 from cudaprof.results.columns import Column
-from cudaprof.results.units import one_line, show
+from cudaprof.results.units import one_line
 from cudaprof.sessions.kernel_pages import KernelPages
 
 _METER_PX = 8
@@ -75,7 +75,7 @@ class Card:
         return self.base.figures.get(column) if self.base else None
 
     def text_of(self, column: Column) -> str:
-        return change_text(Change(column, self.base_value(column), self.value(column)))
+        return Change(column, self.base_value(column), self.value(column)).text
 
     def hit_of(self, *columns: Column, about: str = "") -> Hit:
         """Returns a tooltip with the figures that are known. It explains the first, unless it is told `about` what."""
@@ -125,13 +125,6 @@ class Card:
     def widest(self, texts: Sequence[str]) -> int:
         """Returns the width of a column with these texts, and of the gap beside it."""
         return max(map(self.surface.width_of, texts), default=0) + design.GAP_PX
-
-
-def change_text(change: Change) -> str:
-    """Returns the new value, after the base's if that is known and reads differently."""
-    if change.base is not None and change.is_visible:
-        return " → ".join(change.texts)
-    return show(change.new, change.column.unit)
 
 
 def cut_off(line: QRectF, width_px: float) -> QRectF:

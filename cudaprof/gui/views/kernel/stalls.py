@@ -11,7 +11,7 @@ from cudaprof.analysis.stalls.results import LineStalls, SourceLine
 from cudaprof.gui.look import design
 from cudaprof.gui.plots.figure import Hit
 from cudaprof.gui.plots.surface import RIGHT
-from cudaprof.gui.views.kernel.card import Card, change_text, cut_off
+from cudaprof.gui.views.kernel.card import Card, cut_off
 from cudaprof.results.columns import Column
 from cudaprof.results.units import Unit, counted, one_line
 
@@ -28,11 +28,11 @@ def paint_stalls(card: Card) -> None:
     stalls = card.page.stalls[:_MOST_ROWS]
     # A reason that a sampled base lacks had no share there.
     shares = [Change(_SHARE, base_shares.get(reason, 0) if base_shares else None, share) for reason, share in stalls]
-    share_px = card.widest([change_text(share) for share in shares])
+    share_px = card.widest([share.text for share in shares])
     for stall, share in zip(stalls, shares, strict=True):
         reason = reason_of(stall.reason)
         line = card.advance()
-        card.spots.add(line, Hit(reason.explanation, [("NVIDIA's name", stall.reason), ("Share", change_text(share))]))
+        card.spots.add(line, Hit(reason.explanation, [("NVIDIA's name", stall.reason), ("Share", share.text)]))
         _paint_share(card, line, share, share_px)
         card.surface.text(line, reason.words)
 
@@ -45,7 +45,7 @@ def paint_lines(card: Card, base_shares: Mapping[SourceLine, float]) -> None:
     if card.say_if_absent(Part.LINES):
         return
     shares = [Change(_SHARE, line.place and base_shares.get(line.place), line.cost.share_percent) for line in lines]
-    share_px = card.widest([change_text(share) for share in shares])
+    share_px = card.widest([share.text for share in shares])
     place_px = card.widest([one_line(str(line.place)) for line in lines])
     for hot, share in zip(lines, shares, strict=True):
         line = card.advance()
@@ -62,11 +62,11 @@ def paint_lines(card: Card, base_shares: Mapping[SourceLine, float]) -> None:
 def _paint_share(card: Card, line: QRectF, share: Change, text_px: int) -> None:
     """Paints a bar and its percentage, and takes their room from the left of `line`."""
     card.meter(cut_off(line, _METER_PX), share.new, share.base)
-    card.surface.text(cut_off(line, text_px), change_text(share), RIGHT)
+    card.surface.text(cut_off(line, text_px), share.text, RIGHT)
     cut_off(line, design.GAP_PX)
 
 
 def _line_hit(hot: LineStalls, share: Change) -> Hit:
     assert hot.place
-    facts = [("Share", change_text(share)), ("Main reason", hot.cost.reason_words or "")]
+    facts = [("Share", share.text), ("Main reason", hot.cost.reason_words or "")]
     return Hit(f"{hot.place.file}:{hot.place.line}\n{(hot.text or '').strip()}", facts, handle=hot.place, link=True)
