@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from pacing import TRAIN, paced, take_turns
+
 from cudaprof.collector.cupti import find_cupti
 from cudaprof.hardware.driver import device_names
 from cudaprof.readers.nvidia_programs import NSYS
@@ -90,26 +92,21 @@ def launches(rounds, cores):
 
 
 def training(rounds, cores):
-    train = [sys.executable, PROGRAMS / "train.py"]
-    contenders = {name: [*wrapper, *train] for name, wrapper in wrappers().items()}
-    contenders |= {"torch.profiler": [*train, "--kineto"], "with its stacks": [*train, "--kineto-stacks"]}
-    medians = contest("train.py", contenders, "ms_per_step", rounds, cores)
-    print_ratio(medians, "cudaprof", "floor", 1.12)
-    print_ratio(medians, "cudaprof", "with its stacks", 0.65)
+    def record(*options):
+        return lambda copy: [*RECORD[:-3], "-q", "-p", f"train{len(options)}-{copy}.cpj", *options, "--", *TRAIN]
 
-
-def allocations(rounds, cores):
-    train = [sys.executable, PROGRAMS / "train.py"]
     contenders = {
-        "no profiler": train,
-        "PyTorch's history": [*train, "--memory-history"],
-        "--no-memory": [*RECORD[:-1], "--no-memory", "--", *train],
-        "cudaprof": [*RECORD, *train],
+        "no profiler": lambda _: TRAIN,
+        "floor": lambda _: [*floor(), *TRAIN],
+        "--no-memory": record("--no-memory"),
+        "cudaprof": record(),
+        "memory history": lambda _: [*TRAIN, "--memory-history"],
+        "torch.profiler": lambda _: [*TRAIN, "--kineto-stacks"],
     }
-    medians = contest("train.py, with and without allocations", contenders, "ms_per_step", rounds, cores)
-    print_ratio(medians, "cudaprof", "--no-memory", 1.05)
-    history = medians["PyTorch's history"][0] / medians["no profiler"][0]
-    print(f"  PyTorch's history / no profiler: {history:.3f}")
+    with paced(contenders, cores, copies=2) as loops:
+        medians = take_turns("train.py", loops, 2 * rounds)
+    for name, limit in (("floor", 1.12), ("torch.profiler", 0.65), ("--no-memory", 1.05)):
+        print(f"  cudaprof / {name}: {medians['cudaprof'] / medians[name]:.3f} (at most {limit})")
 
 
 def memory(_, cores):
@@ -125,7 +122,7 @@ def memory(_, cores):
 
 
 def main():
-    parts = {part.__name__: part for part in (launches, training, allocations, memory)}
+    parts = {part.__name__: part for part in (launches, training, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=5)
