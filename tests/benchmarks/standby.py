@@ -32,9 +32,8 @@ def training(options):
             while snapshot.poll() is None:
                 times_ms += loop.run(5)
             assert snapshot.returncode == 0
-        print(
-            f"\nThe longest delay of a step around a snapshot: {max(times_ms) - before['standing by']:.1f} ms (at most 100)"
-        )
+        delay_ms = max(times_ms) - before["standing by"]
+        print(f"\nThe longest delay of a step around a snapshot: {delay_ms:.1f} ms (at most 100)")
         take_turns("After a snapshot (at most 1.03)", loops, ROUNDS)
 
 

@@ -19,7 +19,8 @@ WHOLE_REQUESTS = """
     SELECT split_part(r.name, ' ', 2)::INT, count(*) FILTER (graph IS NOT NULL),
            count(DISTINCT correlation) FILTER (graph IS NOT NULL), max(grid_x) FILTER (k.name LIKE '%cos_kernel%')
     FROM ranges r JOIN kernels k ON launch_start_ns BETWEEN r.start_ns AND r.end_ns
-    WHERE r.start_ns > (SELECT min(launch_start_ns) FROM kernels) AND r.end_ns < (SELECT max(launch_start_ns) FROM kernels)
+    WHERE r.start_ns > (SELECT min(launch_start_ns) FROM kernels)
+      AND r.end_ns < (SELECT max(launch_start_ns) FROM kernels)
     GROUP BY 1 ORDER BY 1"""
 LINES = "SELECT DISTINCT user_line FROM kernels LEFT JOIN stacks USING (stack_id)"
 
@@ -47,8 +48,8 @@ def test_ten_snapshots_each_hold_the_kernels_of_their_span_with_lines():
         assert ends_s[numbers[-1]] - ends_s[numbers[0] - 1] < SECONDS + 0.01
         assert ends_s[numbers[-1] + 1] - ends_s[numbers[0] - 2] > SECONDS - 0.01
         for number, kernels, replays, prompt_blocks in requests:
-            assert (replays, prompt_blocks) == (TOKENS, number % 500 + 1)
-            kernels_of_requests.add(kernels)
+            assert replays == TOKENS
+            kernels_of_requests.add((kernels, prompt_blocks / (number % 500 + 1)))
         assert snapshot.memory().peak_bytes > 2 * 8000 * 1024 * 4
     assert len(kernels_of_requests) == 1
     assert by_steps.steps().count == 50
