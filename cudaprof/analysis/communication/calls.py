@@ -53,9 +53,15 @@ def _sum_of_call(column: str) -> str:
     return f"CASE WHEN count({column}) = count(*) THEN greatest({sent}, sum({column}) FILTER ({_IS_RECEIVE})) END"
 
 
-_CALLS = f"""
-    WITH sized AS ({_WITH_BYTES}), arrived AS ({_WITH_ARRIVALS}), rounds AS ({_ROUNDS}), waited AS ({_WITH_WAITING})
-    SELECT party, start_ns, end_ns, name_id, stack_id, hidden_ns, count(*) AS operations,
+_OF_KERNEL = "party, start_ns, end_ns, name_id, stack_id, hidden_ns, operations"
+# Most calls run one operation. Grouping those too would take several times the memory.
+_SINGLE_CALLS = f"""
+    SELECT {_OF_KERNEL}, kind, communicator, ranks AS communicator_size, is_inferred, bytes, algorithm_bytes, bus_bytes,
+           waiting_ns, CASE WHEN waiting_ns > 0 THEN last_party END AS waited_for, transfer_ns,
+           CASE WHEN ends_together THEN round END AS round
+    FROM waited WHERE operations = 1"""
+_GROUPED_CALLS = f"""
+    SELECT {_OF_KERNEL},
            CASE WHEN min(kind) = max(kind) THEN min(kind)
                 WHEN bool_and(kind IN {sql_list(POINT_TO_POINT)}) THEN '{CollectiveKind.SEND_RECEIVE}'
                 WHEN count(kind) > 0 THEN '{CollectiveKind.MIXED}' END AS kind,
@@ -70,12 +76,16 @@ _CALLS = f"""
            CASE WHEN count(transfer_ns) = count(*)
                 THEN arg_max(transfer_ns, (coalesce(waiting_ns, -1), transfer_ns)) END AS transfer_ns,
            min(round) FILTER (ends_together) AS round
-    FROM waited GROUP BY party, call, start_ns, end_ns, name_id, stack_id, hidden_ns ORDER BY party, call"""
+    FROM waited WHERE operations > 1 GROUP BY call, {_OF_KERNEL}"""
+_CALLS = f"""
+    WITH sized AS NOT MATERIALIZED ({_WITH_BYTES}), arrived AS NOT MATERIALIZED ({_WITH_ARRIVALS}),
+         rounds AS MATERIALIZED ({_ROUNDS}), waited AS NOT MATERIALIZED ({_WITH_WAITING})
+    {_SINGLE_CALLS} UNION ALL BY NAME {_GROUPED_CALLS}"""
 
 
 @dataclass(frozen=True, eq=False)
 class Calls:
-    """A row for each call, in the order of `party` and then of time. `party` and `waited_for` index `parties`.
+    """A row for each call, in no order. `party` and `waited_for` index `parties`.
 
     `waiting_ns` is null if the call was matched to no other party's, and `transfer_ns` then includes any waiting.
     `hidden_ns` is the part of its time in which another kernel computed. `round` is set only for collectives that end

@@ -31,8 +31,8 @@ _NOTES = _numbers(*_KEYS, "communicator", "communicator_size", "communicator_ran
     pa.field("kind", pa.string())
 )
 # `device` is the process's own number for the GPU. `call` numbers the kernels of one process in the order of their
-# starts, and `hidden_ns` is the part of a kernel's time in which another kernel computed.
-OPERATIONS = pa.unify_schemas([_KERNELS, _NOTES, _numbers("call", "hidden_ns")])
+# starts. `operations` counts those of the kernel, and `hidden_ns` is the part of its time in which another computed.
+OPERATIONS = pa.unify_schemas([_KERNELS, _NOTES, _numbers("call", "operations", "hidden_ns")])
 
 
 def read_operations(rank: StoredRank, progress: Progress) -> list[pa.Table]:
@@ -62,12 +62,14 @@ def _of_process(folder: Path, process: StoredProcess, offset_ns: int, progress: 
     joined = calls.join(notes, _KEYS, left_suffix="_of_kernel", use_threads=False)
     joined = joined.sort_by([("call", "ascending"), ("place", "ascending")])
     named_kinds = pa.array(kind_of_name.values(), pa.string()).take(pc.index_in(joined["name_id"], nccl_ids))
-    columns = {name: joined[name] for name in OPERATIONS.names}
+    columns = {name: joined[name] for name in OPERATIONS.names if name in joined.column_names}
+    call_numbers = joined["call"].to_numpy()
+    columns["operations"] = pa.array(np.bincount(call_numbers)[call_numbers])
     columns["kind"] = pc.coalesce(joined["kind"], named_kinds)
     columns["communicator"] = pc.coalesce(joined["communicator"], joined["communicator_of_kernel"])
     for time in ("start_ns", "end_ns"):
         columns[time] = pc.add(joined[time], offset_ns)
-    return pa.table(columns, OPERATIONS)
+    return pa.table(columns).select(OPERATIONS.names)
 
 
 def _calls(path: Path, nccl_ids: pa.Array, progress: Progress) -> pa.Table:
