@@ -251,7 +251,7 @@ def click_first_stream(pane):
     from cudaprof.analysis.timeline.devices import GpuWork
 
     lane = pane.figure.timeline.track(GpuWork).lanes[0]
-    pane.view.click(pane.figure.row_rect(lane, 0).center(), Qt.MouseButton.LeftButton)
+    pane.view.click_once_known(pane.figure.row_rect(lane, 0).center(), Qt.MouseButton.LeftButton)
 
 
 def apply_filters(driver):

@@ -133,11 +133,15 @@ class Lane:
     def rows_in(self, tile: Tile) -> Sequence[Row]:
         return tile.rows.get(self.heading, ())
 
+    def tiles_within(self, row_number: int, start_ns: int, end_ns: int) -> range:
+        """Returns the numbers of the tiles that may hold an event of a row in this span."""
+        if not self.rows[row_number].has_events_within(start_ns, end_ns):
+            return range(0)
+        return range(self.tiles.number_at(start_ns), self.tiles.number_at(end_ns) + 1)
+
     def item_within(self, row_number: int, start_ns: int, end_ns: int) -> "Item | None":
         """Returns the event that a row shows in a pixel with this span."""
-        if not self.rows[row_number].has_events_within(start_ns, end_ns):
-            return None
-        for number in range(self.tiles.number_at(start_ns), self.tiles.number_at(end_ns) + 1):
+        for number in self.tiles_within(row_number, start_ns, end_ns):
             tile = self.tiles.get(number)
             rows = self.rows_in(tile)
             if row_number < len(rows):

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.timeline.lanes import Heading
+from cudaprof.analysis.timeline.lanes import GroupKey, Heading
 from cudaprof.analysis.timeline.sketches import Clumps, Sketch
 from cudaprof.trace.trace import Trace
 
@@ -33,7 +33,7 @@ class PickedLanes:
     def sketch_from(self, whole: Sketch) -> Sketch | None:
         """Returns the sketch of the picked lanes, or None if only the events can tell when their device is busy."""
         rows: dict[Hashable, list[Clumps]] = {}
-        kept_rows_of_device = defaultdict(list)
+        kept_rows_of_device: dict[GroupKey, list[Clumps]] = defaultdict(list)
         devices_with_hidden_lanes = set()
         headings = [cast(Heading, heading) for heading in whole.rows]
         for stream in (heading for heading in headings if heading.place):

@@ -51,6 +51,9 @@ class SketchedTiles(Tiles):
                 self._kept.move_to_end(number)
             return self._kept.get(number)
 
+    def is_at_hand(self, number: int) -> bool:
+        return self.kept(number) is not None
+
     def get(self, number: int, progress: Progress | None = None) -> Tile:
         tile = self.kept(number)
         if tile is None:

@@ -102,6 +102,10 @@ class Tiles:
         """Returns a tile, which may take a query."""
         raise NotImplementedError
 
+    def is_at_hand(self, number: int) -> bool:
+        """Tells whether `get` would return at once."""
+        raise NotImplementedError
+
     def lacking(self, edges_ns: Times) -> Iterable[int]:
         """Returns the numbers of the tiles that must still be read to paint columns with these edges."""
         raise NotImplementedError
@@ -126,6 +130,9 @@ class OneTile(Tiles):
 
     def get(self, number: int, progress: Progress | None = None) -> Tile:
         return self._tile
+
+    def is_at_hand(self, number: int) -> bool:
+        return True
 
     def lacking(self, edges_ns: Times) -> Iterable[int]:
         return ()

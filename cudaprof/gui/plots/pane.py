@@ -220,6 +220,7 @@ class PlotPane(Pane):
         view.changed.connect(self.changed)
         view.chosen.connect(self.chosen)
         view.moved.connect(self._on_moved)
+        view.detail_wanted.connect(self._load_detail)
         view.activated.connect(self.activate)
         view.menu_wanted.connect(self.menu_wanted)
         view.height_zoom_wanted.connect(self.zoom_height)
@@ -241,15 +242,14 @@ class PlotPane(Pane):
         """Starts a task for what the figure lacks in view. One that is running ends first, and then asks again."""
         if not self.view or self._is_loading_detail:
             return
-        if load := self.view.figure.wanted_detail():
+        if load := self.view.wanted_detail():
             self._is_loading_detail = True
             self.tasks.start(self._detail_timer, "Loading detail", load, self._on_detail, self._on_no_detail)
 
     def _on_detail(self, detail: object) -> None:
         assert self.view
         self._is_loading_detail = False
-        self.view.figure.add_detail(detail)
-        self.view.refresh()
+        self.view.add_detail(detail)
         self._load_detail()
 
     def _on_no_detail(self, why: str) -> None:

@@ -1,6 +1,8 @@
 """What the widgets that show a figure share: scrolling, tooltips, choosing and following links."""
 
 import html
+from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QMouseEvent, QPainter
@@ -12,6 +14,7 @@ from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.navigation import Navigation, Place
 from cudaprof.gui.plots.surface import Surface
 from cudaprof.results.units import one_line
+from cudaprof.system.progress import Progress
 
 _SCROLL_STEP_PX = 24
 _PAGE_SHARE = 0.75
@@ -50,6 +53,8 @@ class FigureView(QAbstractScrollArea):
     activated = Signal()
     menu_wanted = Signal(QPoint)
     height_zoom_wanted = Signal(int)
+    # `wanted_detail` has new work, for which the user is waiting.
+    detail_wanted = Signal()
 
     def __init__(self, figure: Figure, look: Look, place: Place) -> None:
         super().__init__()
@@ -76,6 +81,18 @@ class FigureView(QAbstractScrollArea):
     def hit(self, point: QPointF) -> Hit | None:
         """Returns what lies at this point."""
         raise NotImplementedError
+
+    def once_known(self, point: QPointF, action: Callable[[], None]) -> None:
+        """Calls an action that needs `hit` at this point, as soon as that has nothing to wait for."""
+        action()
+
+    def wanted_detail(self) -> Callable[[Progress], object] | None:
+        """Returns the work that loads what the figure lacks. Its result is passed to `add_detail`."""
+        return self.figure.wanted_detail()
+
+    def add_detail(self, detail: object) -> None:
+        self.figure.add_detail(detail)
+        self.refresh()
 
     def refresh(self) -> None:
         """Lays the figure out and paints it again. Call it after any change to the figure."""
@@ -150,23 +167,37 @@ class FigureView(QAbstractScrollArea):
         if watched is not self.drawing:
             return super().eventFilter(watched, event)
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            hit = self.hit(event.pos().toPointF())
-            QToolTip.showText(event.globalPos(), tooltip(hit) if hit else "", self)
+            point = event.pos().toPointF()
+            self.once_known(point, partial(self._show_tooltip, point, event.globalPos()))
             return True
         if isinstance(event, QContextMenuEvent):
             self.contextMenuEvent(event)
             return True
         if isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonDblClick:
-            hit = self.hit(event.position())
-            if hit and hit.target and event.button() == Qt.MouseButton.LeftButton:
-                self.activated.emit()
+            if event.button() == Qt.MouseButton.LeftButton:
+                self.once_known(event.position(), partial(self._activate, event.position()))
             return True
         # The context menu swallows the right button's release. So its press is dropped too, or it would begin a drag.
         return isinstance(event, QMouseEvent) and event.button() == Qt.MouseButton.RightButton
 
+    def _show_tooltip(self, point: QPointF, on_screen: QPoint) -> None:
+        hit = self.hit(point)
+        QToolTip.showText(on_screen, tooltip(hit) if hit else "", self)
+
+    def _activate(self, point: QPointF) -> None:
+        hit = self.hit(point)
+        if hit and hit.target:
+            self.activated.emit()
+
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if event.reason() == QContextMenuEvent.Reason.Mouse:
-            hit = self.hit(event.pos().toPointF())
-            if hit and hit.target:
-                self.choose(hit)
-        self.menu_wanted.emit(event.globalPos())
+            point = event.pos().toPointF()
+            self.once_known(point, partial(self._choose_for_menu, point, event.globalPos()))
+        else:
+            self.menu_wanted.emit(event.globalPos())
+
+    def _choose_for_menu(self, point: QPointF, on_screen: QPoint) -> None:
+        hit = self.hit(point)
+        if hit and hit.target:
+            self.choose(hit)
+        self.menu_wanted.emit(on_screen)

@@ -1,5 +1,6 @@
 """Shows a plot on a chart, between its caption and its legend, and handles zooming and panning."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt
@@ -211,12 +212,18 @@ class ChartView(FigureView):
             self.chart.repaint_band()
 
     def _on_clicked(self, event: Any) -> None:
-        point = QPointF(event.scenePos())
+        self.click_once_known(QPointF(event.scenePos()), event.button())
+
+    def click_once_known(self, point: QPointF, button: Qt.MouseButton) -> None:
+        """Does all that a click of the mouse does: it sets the cursor, and chooses what lies at the point."""
+        self.once_known(point, partial(self._mark_and_click, point, button))
+
+    def _mark_and_click(self, point: QPointF, button: Qt.MouseButton) -> None:
         if self.chart.area.contains(point):
             self.place.cursor = self.chart.value_at(point.x())
         self.place.measured = None
         self.figure.note_click(point)
-        self.click(point, event.button())
+        self.click(point, button)
 
     def _paint_legend(self, surface: Surface) -> None:
         self._legend.paint(surface)

@@ -1,6 +1,7 @@
 """The widget of a plot with lanes, in which the mouse and the keys arrange them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer
@@ -13,6 +14,7 @@ from cudaprof.gui.plots.navigation import Place, Zoom
 from cudaprof.gui.views.timeline.lanes import LanePlot
 from cudaprof.gui.views.timeline.shelves import Arrangement, Entry
 from cudaprof.gui.views.timeline.titles import Title
+from cudaprof.system.progress import Progress
 
 # While the user moves about, rows with events are added this often. Empty ones go after a pause of this length.
 _FIT_EVERY_MS = 200
@@ -32,6 +34,15 @@ class Gesture(Protocol):
         """Acts on a release without a drag."""
 
 
+@dataclass(frozen=True)
+class _Awaiting:
+    """What the pointer did at a point whose events were not in memory. `outlook` is the zoom and the scrolling then."""
+
+    point: QPointF
+    action: Callable[[], None]
+    outlook: tuple[Zoom, float]
+
+
 class LaneView(ChartView):
     """Shows a `LanePlot`. The commands act on its *current* lane or heading, which a click or a key picks."""
 
@@ -42,6 +53,7 @@ class LaneView(ChartView):
         self._pressed_at = QPointF()
         self._is_dragging = False
         self._hovered_key = ""
+        self._awaiting: list[_Awaiting] = []
         super().__init__(plot, look, place)
         self.has_lanes = plot.can_be_arranged
         if self.has_lanes:
@@ -55,7 +67,35 @@ class LaneView(ChartView):
     def close_down(self) -> None:
         self._fit_timer.stop()
         self._gesture = None
+        self._awaiting = []
         super().close_down()
+
+    def once_known(self, point: QPointF, action: Callable[[], None]) -> None:
+        if self._awaiting or self.figure.reading_for(point):
+            self._awaiting.append(_Awaiting(point, action, self._outlook))
+            self._act_on_known()
+            self.detail_wanted.emit()
+        else:
+            action()
+
+    @property
+    def _outlook(self) -> tuple[Zoom, float]:
+        return self.place.history.current, self.place.scroll_px
+
+    def wanted_detail(self) -> Callable[[Progress], object] | None:
+        if self._awaiting and (read_tile := self.figure.reading_for(self._awaiting[0].point)):
+            return read_tile
+        return super().wanted_detail()
+
+    def add_detail(self, detail: object) -> None:
+        super().add_detail(detail)
+        self._act_on_known()
+
+    def _act_on_known(self) -> None:
+        """Calls the actions that need wait no longer. If the user has moved on, their points mean other events."""
+        self._awaiting = [awaiting for awaiting in self._awaiting if awaiting.outlook == self._outlook]
+        while self._awaiting and not self.figure.reading_for(self._awaiting[0].point):
+            self._awaiting.pop(0).action()
 
     def show_all(self) -> None:
         super().show_all()

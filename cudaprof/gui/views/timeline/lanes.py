@@ -41,6 +41,8 @@ _WIDEST_TITLES_SHARE = 0.25
 _TITLES_MEASURED = 400
 # The pointer finds an event that is this near, if there is none right under it.
 _REACH_PX = 3
+# At most this many tiles are read for a pixel ahead of a click on it. A track keeps more.
+_TILES_IN_PIXEL = 2
 _OUTLINE_PX = 2
 _DROP_LINE_PX = 2
 # The opacity of each line of the shadow that the lanes at the top cast on those that pass beneath them.
@@ -334,20 +336,40 @@ class LanePlot(Plot):
         lane = entry.drawing.lane
         if point.x() < self.chart.area.x():
             return Hit(lane.title, [("In", entry.shelf.title)] if entry.shelf.title else ())
-        place = math.floor((point.y() - self._row_rect(slot, 0).y()) / slot.row_px)
-        if not lane.rows or not 0 <= place < len(slot.rows):
+        row_number = self._row_at(slot, point)
+        if row_number is None:
             return None
-        return self._hit_in_row(lane, slot.rows[place], point.x())
-
-    def _hit_in_row(self, lane: Lane, row_number: int, x: float) -> Hit | None:
-        """Describes the event in this pixel of a row, or else an event within `_REACH_PX` of the pixel."""
-        shift_ns = self.shifts_ns.get(lane, 0)
-        for left, right in ((x, x + 1), (x - _REACH_PX, x + _REACH_PX)):
-            start_ns = math.floor(self.chart.value_at(left)) + shift_ns
-            end_ns = math.floor(self.chart.value_at(right)) + shift_ns
-            if item := lane.item_within(row_number, start_ns, end_ns):
+        # The event in this very pixel comes before one that is only within reach.
+        for left, right in ((0, 1), (-_REACH_PX, _REACH_PX)):
+            if item := lane.item_within(row_number, *self._times_of(lane, point.x() + left, point.x() + right)):
                 return self.describe(item)
         return None
+
+    def reading_for(self, point: QPointF) -> Callable[[Progress], object] | None:
+        """Returns the work that reads a tile for which `hit_at` would have to wait."""
+        slot = self._slot_at(point)
+        if not slot or not slot.entry.drawing or point.x() < self.chart.area.x():
+            return None
+        row_number = self._row_at(slot, point)
+        if row_number is None:
+            return None
+        lane = slot.entry.drawing.lane
+        for number in lane.tiles_within(row_number, *self._times_of(lane, point.x(), point.x() + 1))[:_TILES_IN_PIXEL]:
+            if not lane.tiles.is_at_hand(number):
+                return partial(lane.tiles.get, number)
+        return None
+
+    def _row_at(self, slot: Slot, point: QPointF) -> int | None:
+        """Returns the number of the lane's row at the height of this point."""
+        assert slot.entry.drawing
+        place = math.floor((point.y() - self._row_rect(slot, 0).y()) / slot.row_px)
+        if not slot.entry.drawing.lane.rows or not 0 <= place < len(slot.rows):
+            return None
+        return slot.rows[place]
+
+    def _times_of(self, lane: Lane, left: float, right: float) -> tuple[int, int]:
+        shift_ns = self.shifts_ns.get(lane, 0)
+        return math.floor(self.chart.value_at(left)) + shift_ns, math.floor(self.chart.value_at(right)) + shift_ns
 
 
 def _find_again(heading: Heading, row_number: int, span: Span, figure: Figure) -> Hit | None:

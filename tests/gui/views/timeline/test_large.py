@@ -1,15 +1,19 @@
 """The timeline of a run that is too large for memory, played by a small run with tiny tiles."""
 
 from pathlib import Path
+from threading import current_thread, main_thread
 
 import pytest
+from PySide6.QtCore import QPointF, Qt
 from support import act, settle, show
 from traces import launched, launches, process
 
 from cudaprof.analysis.summary import leading_part
 from cudaprof.analysis.timeline import sketches, threads, tiling
+from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.analysis.timeline.work_tiles import WorkTrack
 from cudaprof.project.deleting import delete_session
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.sessions.importing import Planned, add_sessions
@@ -65,6 +69,30 @@ def test_a_match_is_found_linked_and_seen_close_up_and_the_sketches_go_with_the_
     assert len(list(Path().rglob("results.zip"))) == 1
     delete_session(file, file.read().sessions[0].id)
     assert not list(Path().rglob("results.zip"))
+
+
+def test_a_click_from_afar_waits_for_a_task_to_read_its_tile(qtbot, open_window, file, monkeypatch):
+    monkeypatch.setattr(sketches, "GRAINS", 4096)  # No tile is then needed for painting.
+    window = open_window(file.path)
+    pane = show(qtbot, window, "timeline")
+    readers = []
+    read = WorkTrack.read_tile
+    monkeypatch.setattr(WorkTrack, "read_tile", lambda *args: readers.append(current_thread()) or read(*args))
+
+    def click_at(time_ns):
+        y = pane.figure.row_rect(pane.figure.timeline.track(GpuWork).lanes[0], 0).center().y()
+        pane.view.click_once_known(QPointF(pane.view.chart.x_of(time_ns), y), Qt.MouseButton.LeftButton)
+
+    click_at(52_700)
+    assert pane.figure.selected is None
+    settle(qtbot, window)
+    assert pane.figure.selected.span == Span(52_500, 53_000)
+
+    click_at(5_700)
+    pane.navigation.show_stretch(40_000, 60_000)  # The point now lies on another kernel.
+    settle(qtbot, window)
+    assert pane.figure.selected.span == Span(52_500, 53_000)
+    assert {reader is main_thread() for reader in readers} == {False}
 
 
 def test_the_overview_says_so_if_it_has_looked_only_at_the_beginning(open_window, file, monkeypatch):
