@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events.rows import Row
-from cudaprof.analysis.timeline.devices import GpuWork, times_in
+from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork, times_in
 from cudaprof.analysis.timeline.lanes import Lane
 from cudaprof.analysis.timeline.launches import Launches
+from cudaprof.analysis.timeline.projection.tracks import project
 from cudaprof.analysis.timeline.tiles import Tile
 from cudaprof.analysis.timeline.timeline import Timeline, load_timeline
 from cudaprof.analysis.timeline.track import Track
@@ -28,6 +29,7 @@ from cudaprof.analysis.timeline.values import ValueTrack
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, pieces
+from cudaprof.trace.stretches import ALL_TIME
 from cudaprof.trace.trace import Trace
 
 _EVENTS_AT_ONCE = 1 << 16
@@ -49,8 +51,15 @@ class _Thread:
 
 
 def write_chrome(trace: Trace, file: BinaryIO, progress: Progress) -> None:
-    """Writes every track that declares a Chrome category, and an arrow from each launch call to its work."""
+    """Writes every track that declares a Chrome category, and an arrow from each launch call to its work.
+
+    Ranges and modules are also projected onto the GPU, unless the run has too much work to do that at once.
+    """
     timeline = load_timeline(trace, NameStyle.FULL, progress)
+    devices = [lane.group for lane in timeline.track(GpuBusy).lanes]
+    projection = project(trace, NameStyle.FULL, ALL_TIME, devices, progress)
+    if not projection.is_crowded:
+        timeline = timeline.joined([track for track in projection.tracks if track.lanes])
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
     _Writer(timeline, file, progress).write_events(progress)
     file.write(b"\n]}\n")

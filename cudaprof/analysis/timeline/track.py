@@ -105,7 +105,7 @@ class Track:
     palette: ClassVar[Palette] = Palette.PALE
     # The events' category in a Chrome trace. A track without one is not exported.
     category: ClassVar[str | None] = None
-    is_searched: ClassVar[bool] = True
+    is_searched: bool = True
     can_be_chosen: ClassVar[bool] = True
     # Threads that have nothing but such tracks stand below the others.
     is_background: ClassVar[bool] = False

@@ -1,3 +1,6 @@
+import io
+import json
+
 import pytest
 from traces import event, launched, launches, trace_of
 
@@ -5,6 +8,8 @@ from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.timeline.lanes import GroupKey, Item, Section
 from cudaprof.analysis.timeline.projection import excerpt
 from cudaprof.analysis.timeline.projection.tracks import project
+from cudaprof.analysis.timeline.timeline import load_timeline
+from cudaprof.reports.chrome import write_chrome
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, Span
@@ -83,6 +88,18 @@ def test_modules_nest_in_their_pass_which_no_other_thread_cuts():
     assert layers[:4] == [("a", 0, 0), ("b", 20, 20), ("b", 30, 30), ("a", 50, 50)]
 
 
+def test_modules_are_found_by_their_whole_names_and_exported_under_them():
+    trace = trace_of(**launches(*step(0), *step(100)))
+    timeline = load_timeline(trace, NameStyle.FULL, Progress()).joined(projection_of(trace).tracks)
+    matches = timeline.search("body.b")
+    assert (matches.count, timeline.search("forward").count) == (4, 0)
+    assert matches.step(LAG_NS + 25, forwards=True).span == Span(LAG_NS + 30, LAG_NS + 35)
+
+    write_chrome(trace, file := io.BytesIO(), Progress())
+    projected = [event for event in json.loads(file.getvalue())["traceEvents"] if event.get("cat") == "projected"]
+    assert [event["ts"] for event in projected if event["name"] == "body.b"] == [1.02, 1.03, 1.12, 1.13]
+
+
 def test_a_checkpointed_module_is_not_nested_in_itself():
     again = [BACKWARD, Frame(FrameKind.MODULE, "block")]
     trace = trace_of(**launches(work(0, "Net", "block", then=again, thread=AUTOGRAD)))
@@ -129,3 +146,9 @@ def test_a_span_that_reaches_beyond_the_projected_stretch_tells_only_lower_bound
     (shown_step,) = (item for item in items_of(ranges.lanes[0], 1) if item.span.start_ns == 2000)
     assert all(value.startswith("at least") for _, value in ranges.describe(epoch).facts)
     assert dict(ranges.describe(shown_step).facts)["Pieces of work"] == "7"
+
+
+def test_a_run_that_is_projected_in_parts_has_none_of_them_searched_or_exported(long_run):
+    assert not any(track.is_searched for track in projection_of(long_run, Span(LAG_NS, LAG_NS + 50)).tracks)
+    write_chrome(long_run, file := io.BytesIO(), Progress())
+    assert b"projected" not in file.getvalue()

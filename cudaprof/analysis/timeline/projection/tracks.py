@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from cudaprof.analysis.events.arrays import Events
-from cudaprof.analysis.events.labels import names_of
+from cudaprof.analysis.events.labels import matching, names_of
 from cudaprof.analysis.events.rows import stack
 from cudaprof.analysis.timeline.lanes import MOST_ROWS, EventKind, GroupKey, Item, Lane, Section, Strip, lanes_in_memory
 from cudaprof.analysis.timeline.projection.excerpt import (
@@ -20,11 +20,11 @@ from cudaprof.analysis.timeline.projection.excerpt import (
 from cudaprof.analysis.timeline.projection.modules import Scope, project_modules, scopes_of
 from cudaprof.analysis.timeline.projection.ranges import project_ranges
 from cudaprof.analysis.timeline.search import Target
-from cudaprof.analysis.timeline.track import Details, EventNames, Palette, Track
+from cudaprof.analysis.timeline.track import Details, EventNames, Exported, Palette, Track
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import Unit, duration, show
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, every
+from cudaprof.trace.arrays import Integers, Mask, every
 from cudaprof.trace.filter import Span
 from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import IS_ANNOTATION
@@ -45,6 +45,7 @@ class ProjectedTrack(Track):
     """Spans on a device's lanes. Each has a key of its own, which is its index in `spans`."""
 
     kind = EventKind.PROJECTED
+    category = "projected"
     # The ranges are found on their threads, and would count twice.
     is_searched = False
 
@@ -163,6 +164,25 @@ class ProjectedModules(ProjectedTrack):
         if not self._scopes.has_modules:
             self.title = "Backward pass"
         return self._scopes.are_known
+
+    def load_excerpt(self, excerpt: Excerpt | None, devices: Sequence[GroupKey], progress: Progress) -> None:
+        super().load_excerpt(excerpt, devices, progress)
+        # In a part of the run, the number of matches would change with the view.
+        self.is_searched = bool(excerpt and excerpt.is_whole and self.spans and self._scopes.has_modules)
+
+    def keys_matching(self, text: str) -> Mask:
+        """Finds modules by their whole names and their classes. A pass is left out, since a range may bear its name."""
+        assert self.spans
+        scopes = self._scopes.listed
+        is_match = matching(pa.array([scope.name for scope in scopes]), text)
+        is_match |= matching(pa.array([scope.class_name or "" for scope in scopes]), text)
+        is_match &= np.array([len(scope.path) > 1 for scope in scopes])
+        return is_match[self.spans.ids]
+
+    def exported(self) -> Iterator[Exported]:
+        assert self.spans
+        for number in self.spans.ids.tolist():
+            yield Exported(self._scopes.listed[number].name, self.category)
 
     def project(self, work: Launched, is_whole: bool, progress: Progress) -> Projected | None:
         return project_modules(self._scopes, work, is_whole)
