@@ -51,7 +51,7 @@ def test_tables_take_the_same_filter(mixed_sqlite):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--view", "pie"], "There are: overview, timeline, flame, summary"),
+        (["--view", "pie"], "There are: overview, timeline, flame, kernel, summary"),
         (["--set", "split=stream"], "It has: value, idle, legend"),
         (["--set", "value=most"], "It can be: percent, absolute, average"),
         (["--view", "column", "--set", "column=limiter"], 'no column "limiter" to plot. There are: calls'),

@@ -18,7 +18,7 @@ def diagnoses(profile):
 def test_each_of_the_known_kernels_gets_its_verdict(program):
     profile = cudaprof.record([program("kernels")], counters="full")
     assert profile.warnings == []
-    assert diagnoses(profile) == {("add", "memory_bound"), ("burn", "compute_bound"), ("strided", "uncoalesced")}
+    assert diagnoses(profile) == {("add", "memory_bound"), ("burn", "arithmetic"), ("strided", "uncoalesced")}
     assert query(profile, "SELECT count(*), count(DISTINCT device) FROM counted") == [(15, 1)]
     kernels = {row["name"]: row for row in profile.table("kernels", names="suffix").to_pylist()}
     assert kernels["add_0"]["flops_per_byte"] == pytest.approx(1 / 12, rel=0.05)
