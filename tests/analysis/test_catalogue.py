@@ -5,7 +5,7 @@ import re
 import pytest
 from traces import event, trace_of
 
-from cudaprof.analysis.catalogue import CODE_TABLES, FRAME_TABLES, GAPS, TABLES, TableKind, by_key
+from cudaprof.analysis.catalogue import CODE_TABLES, COLLECTIVES, FRAME_TABLES, GAPS, STALLS, TABLES, TableKind, by_key
 from cudaprof.analysis.summary.tables import summary_table
 from cudaprof.cli.table import TABLES_HELP
 from cudaprof.results.name_styles import NameStyle
@@ -14,7 +14,9 @@ from cudaprof.system.progress import Progress
 
 def test_the_help_lists_every_declared_table():
     listed = [re.split(", | or ", part) for part in re.split("; [^,]*, also ", TABLES_HELP.rstrip("."))]
-    declared = [[kind.key for kind in kinds] for kinds in (TABLES, CODE_TABLES, [GAPS], FRAME_TABLES)]
+    declared = [
+        [kind.key for kind in kinds] for kinds in (TABLES, CODE_TABLES, [GAPS, COLLECTIVES], [STALLS], FRAME_TABLES)
+    ]
     assert listed == declared, "TABLES_HELP in cli/table.py must list the tables."
 
 
