@@ -149,8 +149,8 @@ def _unknown_text(holdings: Holdings) -> str:
     heap = holdings.heap
     if holdings.parts and not heap.allocated.stacks.any():
         return (
-            "This source has no stacks for its allocations. `cudaprof record` keeps them, as does nsys with "
-            "`--cudabacktrace=memory`."
+            "These allocations have no stacks. `cudaprof record` keeps them unless it is given `--no-stacks`, and "
+            "nsys with `--cudabacktrace=memory`."
         )
     early = heap.allocated[: np.searchsorted(heap.allocated.starts, heap.before_ns, "right")].live_at(holdings.time_ns)
     if early_bytes := int(early.sizes[early.stacks == NO_STACK_NUMBER].sum()):
