@@ -86,7 +86,7 @@ def test_the_kernel_gets_faster():
         "tutorial-kernel",
         outcomes,
         "It is bound by memory",
-        "a warp's access takes 32 sectors",
+        "brighten.cu:13 moves 8.0 times the sectors",
         "brighten.cu:13  float pixel = ",
         "after against before: faster",
         "coalescing 12% → 100%",
