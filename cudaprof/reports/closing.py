@@ -34,6 +34,7 @@ def closing_text(trace: Trace, width: int, progress: Progress) -> str:
     middle = _middle_if_large(trace, progress)
     if middle:
         trace = filtered(trace, Filter(span=middle), progress)
+        trace.is_excerpt = True
     sections = [_step_and_findings(trace, width, progress), _top_lines(trace, width, progress)]
     sections = [section for section in sections if section]
     if sections and middle:

@@ -66,6 +66,8 @@ class Trace:
         self.results = SharedResults()
         self._views = self._make_views(Narrowing(), known_columns={})
 
+        # Set in a part that was cut out to save time. Its steps are then sought in it alone, and not in the whole run.
+        self.is_excerpt = False
         # Where results that took long are kept for the next time that the run is opened.
         self.store = ResultStore()
         self._stored_columns = self._views.stored_columns

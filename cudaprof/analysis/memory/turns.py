@@ -65,7 +65,7 @@ def _turns(steps: Steps) -> Turns:
     prefills = steps.marks.opens[steps.prefill]
     return Turns(
         ends_ns=steps.marks.closes[first:count],
-        first_number=first + 1,
+        first_number=steps.first_number + first,
         chooses_tokens=steps.marks.evidence is Evidence.TOKEN,
         sequence_ns=int(prefills[-1]) if len(prefills) else None,
     )

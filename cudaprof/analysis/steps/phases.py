@@ -1,17 +1,18 @@
 """Divides a run into its phases: set-up, compilation, autotuning, and each loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from cudaprof.analysis.events.work import tidy_up_after
+from cudaprof.analysis.events.work import count_calls, tidy_up_after
+from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.steps.annotations import named_marks
-from cudaprof.analysis.steps.focus import find_focus
+from cudaprof.analysis.steps.focus import Focus, find_focus
 from cudaprof.analysis.steps.loops import find_loops, is_autotuning
-from cudaprof.analysis.steps.marks import Evidence
+from cudaprof.analysis.steps.marks import Evidence, Marks
 from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.analysis.steps.start_up import StartUp, start_up_of
 from cudaprof.analysis.steps.steps import Steps, Timer, joined
@@ -23,6 +24,10 @@ from cudaprof.trace.trace import Trace
 
 NOT_IN_FRAMES = "Steps and findings are for CUDA programs. Draws and States show where a frame's time goes."
 NO_STEPS = "No repeating step was found. Mark each with an NVTX range, or run more of them."
+# Steps and findings take about 50 bytes for each kernel, copy and memset. They are not sought in more at once.
+MOST_CALLS = 12_000_000
+# A time span keeps the run's steps if those within it hold at least this share of its GPU time.
+_LEAST_SHARE_OF_SPAN = 0.5
 # A loop beside the main one counts if it has at least this share of the main loop's kernel time or GPU time.
 _LEAST_SHARE = 0.05
 # A loop can be the main one if it has at least this share of the busiest loop's GPU time.
@@ -71,6 +76,8 @@ class Phases:
     between and after the loops.
     """
 
+    process: int
+    device: int | None
     phases: tuple[Phase, ...]
     main: Steps | None
     start_up_ns: int
@@ -120,24 +127,23 @@ def find_steps(trace: Trace, range_name: str | None, progress: Progress) -> Step
 def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Phases | None:
     """Splits a run into phases, or returns None if it has no timed GPU work.
 
-    With a `range_name`, that range is the step and nothing else counts.
+    With a `range_name`, that range is the step and nothing else counts. A time span keeps the steps of the whole
+    run that lie within it. Only if it mostly holds other work are steps sought in the span alone.
     """
     if Need.CUDA_RUN not in trace.offers and range_name is None:
         return None
+    of_run = _phases_without_span(trace, range_name, progress)
     focus = find_focus(trace, progress)
     if not focus:
         return None
     progress.report("Finding the steps")
     sequence = Sequence(trace, focus, progress)
-    if range_name is None:
-        marks = [joined(loop) for loop in find_loops(trace, sequence, progress)]
-    else:
-        marks = [named_marks(trace, focus, range_name, progress)]
     start_up = start_up_of(trace, focus)
-    tidy_up_after(trace, progress)
     span = trace.filter.span
     timer = Timer(focus, start_up, begins_mid_run=span is not None and span.start_ns > 0)
-    loops = [timer.steps(loop) for loop in marks]
+    loops = _loops_within(span, of_run, focus, timer) if span and of_run else []
+    if not loops:
+        loops = [timer.steps(marks) for marks in _find_marks(trace, sequence, range_name, progress)]
     main = _main_loop(loops)
     if main:
         loops = [loop for loop in loops if _matters_beside(main, loop)]
@@ -148,7 +154,40 @@ def find_phases(trace: Trace, range_name: str | None, progress: Progress) -> Pha
     unjudged_idle_ns = _idle_outside_loops_ns(phases, start_up) if main else 0
     del sequence, timer  # They hold an entry for each call.
     tidy_up_after(trace, progress)
-    return Phases(phases, main, int(start_up.idle_ns.sum()), unjudged_idle_ns)
+    return Phases(focus.process, focus.device, phases, main, int(start_up.idle_ns.sum()), unjudged_idle_ns)
+
+
+def _find_marks(trace: Trace, sequence: Sequence, range_name: str | None, progress: Progress) -> list[Marks]:
+    if range_name is None:
+        marks = [joined(loop) for loop in find_loops(trace, sequence, progress)]
+    else:
+        marks = [named_marks(trace, sequence.focus, range_name, progress)]
+    tidy_up_after(trace, progress)
+    return marks
+
+
+def _phases_without_span(trace: Trace, range_name: str | None, progress: Progress) -> Phases | None:
+    """Returns the phases that the trace has without its time span. None if it has none, or that takes too long."""
+    wanted = replace(trace.filter, span=None)
+    if wanted == trace.filter or trace.is_excerpt:
+        return None
+    run = filtered(trace, wanted, progress)
+    if count_calls(run, progress) > MOST_CALLS:
+        return None
+    return find_phases(run, range_name, progress)
+
+
+def _loops_within(span: Span, of_run: Phases, focus: Focus, timer: Timer) -> list[Steps]:
+    """Returns the run's loops, cut to their steps within a span. Returns none if those are not what the span shows."""
+    if (of_run.process, of_run.device) != (focus.process, focus.device):
+        return []
+    parts = [loop.within(span) for loop in of_run.loops]
+    loops = [part for part in parts if part.steady_count]
+    in_steps_ns = sum(int((loop.kernel_ns + loop.copy_ns).sum()) for loop in loops)
+    (kernel_ns,), (copy_ns,) = timer.busy_between(np.array([span.start_ns, span.end_ns]))
+    if in_steps_ns < _LEAST_SHARE_OF_SPAN * (kernel_ns + copy_ns):
+        return []
+    return loops
 
 
 def _idle_outside_loops_ns(phases: tuple[Phase, ...], start_up: StartUp) -> int:

@@ -1,11 +1,13 @@
 """The steps of one loop, and how each splits into kernels, copies and idle time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from cudaprof.analysis.events.rows import Row
 from cudaprof.analysis.steps import warm_up
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.marks import Evidence, Marks
@@ -33,6 +35,7 @@ class Steps:
     Work that overlaps counts once, and as a kernel if one ran. The `steady` steps are all but warm-up and a last
     one that the recording cut off. `where` names the process and device, unless the trace has no other.
     `kernels` counts a step's kernels, and `prefill` marks the steps in which a language model reads its prompt.
+    `first_number` is the number that users know the first step by. It is above 1 if a time span hides earlier steps.
     """
 
     marks: Marks
@@ -45,6 +48,7 @@ class Steps:
     warm_up: Mask
     prefill: Mask
     is_cut_off: bool
+    first_number: int = 1
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -99,6 +103,25 @@ class Steps:
     def span(self, step: int) -> Span:
         return Span(int(self.starts[step]), int(self.ends[step]))
 
+    def within(self, span: Span) -> Self:
+        """Returns the steps that lie wholly within a time span."""
+        first = int(np.searchsorted(self.starts, span.start_ns))
+        stop = max(int(np.searchsorted(self.ends, span.end_ns, "right")), first)
+        kept = slice(first, stop)
+        return replace(
+            self,
+            marks=replace(self.marks, opens=self.marks.opens[kept], closes=self.marks.closes[kept]),
+            starts=self.starts[kept],
+            ends=self.ends[kept],
+            kernels=self.kernels[kept],
+            kernel_ns=self.kernel_ns[kept],
+            copy_ns=self.copy_ns[kept],
+            warm_up=self.warm_up[kept],
+            prefill=self.prefill[kept],
+            is_cut_off=self.is_cut_off and first < stop == len(self),
+            first_number=self.first_number + first,
+        )
+
     @property
     def origin(self) -> str:
         """What showed the steps, as in "the optimiser's updates"."""
@@ -113,7 +136,7 @@ class Steps:
     def table(self) -> Table:
         phases = np.select([self.warm_up, ~self.steady, self.prefill], ["warm-up", "cut off", "prefill"], "steady")
         data = {
-            "step": np.arange(1, len(self) + 1),
+            "step": np.arange(len(self)) + self.first_number,
             "phase": pa.array(phases),
             "start_ns": self.starts,
             "kernels": self.kernels,
@@ -138,8 +161,15 @@ class Timer:
         self._start_up = start_up
         self._begins_mid_run = begins_mid_run
         self._focus = focus
-        self._in_kernels = focus.busy(focus.shapes_of("kernel"))
-        self._in_any_work = focus.busy()
+
+    # These two take much memory, so they are not made before the loops have been found.
+    @cached_property
+    def _in_kernels(self) -> Row:
+        return self._focus.busy(self._focus.shapes_of("kernel"))
+
+    @cached_property
+    def _in_any_work(self) -> Row:
+        return self._focus.busy()
 
     @cached_property
     def last_end_ns(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cudaprof.analysis.events.work import count_calls
 from cudaprof.analysis.query.filtering import filtered
+from cudaprof.analysis.steps.phases import MOST_CALLS
 from cudaprof.system.progress import Progress
 from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import Span
@@ -12,8 +13,6 @@ from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.stretches import ALL_TIME, cut_into_stretches
 from cudaprof.trace.trace import Trace
 
-# Steps and findings take about 50 bytes for each kernel, copy and memset.
-MOST_CALLS = 12_000_000
 # The part is made of whole stretches, each with about this share of `MOST_CALLS`.
 _STRETCHES = 12
 

@@ -93,17 +93,20 @@ class StepChart:
     def _paint_labels(self, surface: Surface, line: QRectF) -> None:
         bar_px = line.width() / len(self.steps)
         if bar_px < surface.width_of("00.0 ms"):
-            surface.text(line, "Step 1", colour=surface.muted)
-            surface.text(line, f"Step {len(self.steps):,}", RIGHT, surface.muted)
+            surface.text(line, self._name_of(0), colour=surface.muted)
+            surface.text(line, self._name_of(len(self.steps) - 1), RIGHT, surface.muted)
             return
         for step, step_ns in enumerate(self._step_ns.tolist()):
             label = QRectF(line.x() + step * bar_px, line.y(), bar_px, line.height())
             surface.text(label, duration(step_ns), CENTRE, surface.muted)
 
+    def _name_of(self, step: int) -> str:
+        return f"Step {self.steps.first_number + step:,}"
+
     def _hit(self, area: QRectF, step_of_column: Integers, point: QPointF) -> Hit:
         column = int((point.x() - area.x()) / area.width() * len(step_of_column))
         step = int(step_of_column[min(column, len(step_of_column) - 1)])
-        name = f"Step {step + 1:,}"
+        name = self._name_of(step)
         # The first fact would repeat the step's number.
         return Hit(name, row_facts(self._table, step)[1:], stretch_target(name, self.steps.span(step)))
 
