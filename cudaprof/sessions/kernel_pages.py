@@ -16,6 +16,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import in_sentence
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import base_name
 from cudaprof.trace.needs import Need, UnmetNeed
 
@@ -40,15 +41,19 @@ def kernel_pages(
     base: OpenRun | None,
     style: NameStyle,
     progress: Progress,
+    base_filter: Filter | None = None,
 ) -> KernelPages:
-    """Returns the page of the kernel with the most time that has these words. `variant` is as for `choose`."""
+    """Returns the page of the kernel with the most time that has these words. `variant` is as for `choose`.
+
+    Without a `base_filter`, the base gets the filter of `opened`.
+    """
     if Need.CUDA_RUN not in opened.trace.offers:
         raise UnmetNeed(opened.trace, Need.CUDA_RUN)
     chosen = choose(opened.trace, style, _required_name(opened, words, style, progress), variant, progress)
     page = kernel_page(chosen, _asked(opened), progress)
     if not base:
         return KernelPages(page)
-    base = base.filtered(opened.trace.filter, progress)
+    base = base.filtered(opened.trace.filter if base_filter is None else base_filter, progress)
     twin = _twin(chosen, base, progress)
     return KernelPages(page, base.session.name, kernel_page(twin, _asked(base), progress) if twin else None)
 

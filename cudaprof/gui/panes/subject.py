@@ -14,6 +14,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.table import Table
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.schema import DRAWS
 from cudaprof.trace.trace import Trace
 
@@ -41,6 +42,8 @@ class Subject:
     short_names: ShortNames
     peers: Sequence[Entry]
     compared: Compared | None = None
+    # Whether the filter's time span is that of the steady steps.
+    is_steady: bool = False
 
     @classmethod
     def of(
@@ -64,6 +67,11 @@ class Subject:
     @property
     def trace(self) -> Trace:
         return self.opened.trace
+
+    @property
+    def filter_for_comparing(self) -> Filter:
+        """The filter for this run and a base. It lacks the steady steps' span, which holds for this run alone."""
+        return replace(self.trace.filter, span=None) if self.is_steady else self.trace.filter
 
     def has_kernel(self, shown_name: str) -> bool:
         """Returns whether a CUDA kernel has this name. A frame's draws are stored as kernels, but do not count."""

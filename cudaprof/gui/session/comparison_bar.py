@@ -172,7 +172,7 @@ class ComparisonBar(QWidget):
 
     def _start_comparing(self, base: Entry, new: Subject) -> None:
         metric = self.choice.metric if self.choice.metric in _possible_metrics(new) else Metric.KERNELS
-        criteria = Criteria(metric, self.choice.tolerance_percent, style=new.style, filter=new.trace.filter)
+        criteria = Criteria(metric, self.choice.tolerance_percent, style=new.style, filter=new.filter_for_comparing)
         self._show_absence(_COMPARING)
         work = partial(_compared, base, new, criteria, self._last_compared)
         self._tasks.start(self, "Comparing", work, self._on_compared, self._on_failure)

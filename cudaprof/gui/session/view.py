@@ -349,6 +349,7 @@ class SessionView(QWidget):
         entry = self.entry
         peers = self._peers
         wanted = self.filter_bar.filter
+        is_steady = self.filter_bar.is_steady
         style = self._preferences.name_style
         colours = self._preferences.colours
         already_open = self.subject.opened if self.subject else None
@@ -360,7 +361,7 @@ class SessionView(QWidget):
                     opened = opened.filtered(wanted, progress)
             else:
                 opened = open_run(entry.file, entry.session, entry.run).filtered(wanted, progress)
-            return Subject.of(opened, style, colours, peers, progress)
+            return replace(Subject.of(opened, style, colours, peers, progress), is_steady=is_steady)
 
         doing = "Filtering" if already_open else "Opening the session"
         self._tasks.start(

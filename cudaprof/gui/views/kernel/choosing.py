@@ -1,11 +1,14 @@
 """Turns the page's options into a kernel, a variant and a base, and lists what else could be chosen."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cudaprof.analysis.calls.table import calls_table
+from cudaprof.analysis.details.stepping import steady_span
 from cudaprof.analysis.kernel.results import Variant
 from cudaprof.analysis.kernel.variants import ALL, VARIANT_KEYS, find_name, kernel_names
+from cudaprof.analysis.steps.phases import find_steps
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import NothingToPlot
@@ -15,8 +18,9 @@ from cudaprof.gui.views.kernel.figure import KernelFigure
 from cudaprof.gui.views.kernel.kinds import BASE, KERNEL, LED_BY, VARIANT
 from cudaprof.results.units import counted, duration
 from cudaprof.sessions.kernel_pages import kernel_pages
-from cudaprof.sessions.opening import open_run
+from cudaprof.sessions.opening import OpenRun, open_run
 from cudaprof.system.progress import Progress
+from cudaprof.trace.filter import Filter
 from cudaprof.trace.names import base_name
 from cudaprof.trace.needs import Need
 
@@ -38,8 +42,9 @@ def kernel_figure(subject: Subject, options: Options, progress: Progress) -> Ker
     bases = possible_bases(subject)
     base = bases.get(options[BASE.key])
     opened_base = open_run(base.file, base.session, base.run) if base else None
+    base_filter = _filter_of_base(subject, opened_base, progress) if opened_base else None
 
-    pages = kernel_pages(subject.opened, name or names[0], variant, opened_base, subject.style, progress)
+    pages = kernel_pages(subject.opened, name or names[0], variant, opened_base, subject.style, progress, base_filter)
     figure = KernelFigure(subject, pages)
     short_names = subject.short_names.within(_LISTED_CHARACTERS)
     figure.choices = {
@@ -64,6 +69,14 @@ def possible_bases(subject: Subject) -> dict[str, Entry]:
             name = entry.session.name
             bases[f"{name} ({len(bases) + 1})" if name in bases else name] = entry
     return bases
+
+
+def _filter_of_base(subject: Subject, base: OpenRun, progress: Progress) -> Filter:
+    """Returns the subject's filter, but for what differs between runs: process ids and the steady steps' time."""
+    wanted = replace(subject.filter_for_comparing, pid=None)
+    if subject.is_steady and find_steps(base.trace, None, progress):
+        return replace(wanted, span=steady_span(base.trace, progress))
+    return wanted
 
 
 def _variant_of(target: Target | None, subject: Subject, progress: Progress) -> Mapping[str, Any]:

@@ -95,6 +95,19 @@ def test_a_row_of_a_comparison_brings_its_base_and_a_caller_leads_to_code(qtbot,
     assert (training.view.current.key, training.view.pane.target.line) == ("lines", 21)
 
 
+def test_under_steady_a_base_is_not_cut_to_the_time_of_another_run(qtbot, training):
+    show(qtbot, training, "comparison")
+    headline = training.view.comparison.headline.text()
+    act(qtbot, training, "steady")
+    assert training.view.comparison.headline.text() == headline
+
+    pane = show(qtbot, training, "kernel")
+    pane.show_base(training.view.comparison.subject.compared.base)
+    pane.show_target(Target(EventKind.WORK, {"name": "bn_bw"}))
+    settle(qtbot, training)
+    assert pane.page.pages.base
+
+
 def test_a_hot_line_asks_for_the_source_of_its_variant(qtbot, open_window, sampled):
     window = open_window(sampled("slow"))
     pane = show(qtbot, window, "kernel")
