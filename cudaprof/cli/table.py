@@ -31,7 +31,10 @@ def table(
     ] = None,
     reverse: Annotated[bool, typer.Option("--reverse", help="Sort the other way.")] = False,
     row_words: Annotated[
-        str, typer.Option("--filter", metavar="WORDS", help="Keep rows whose text has all these words.")
+        str,
+        typer.Option(
+            "--filter", metavar="WORDS", help="Keep rows with all these words, one|another, or re:EXPRESSION."
+        ),
     ] = "",
     limit: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="At most N rows; 0 for all. As a table, 1000 unless given.")

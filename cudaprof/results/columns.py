@@ -390,6 +390,8 @@ GROUP = Column("group", "Group", Unit.NAME, "The row that sums this kernel with 
 WHY = Column(
     "why", "Why", Unit.TEXT, "What differs: calls, time per call, grid, block, registers, shared memory, bytes."
 )
+# What stands between the ranges of a path.
+PATH_SEPARATOR = " › "
 RANGE_PATH = Column(
     "name", "Range", Unit.TEXT, "The NVTX range, after those that enclose it. Its kernels are compared."
 )

@@ -13,6 +13,7 @@ from cudaprof.errors import CudaprofError
 from cudaprof.results.columns import Column, fields_of
 from cudaprof.results.units import Unit
 from cudaprof.trace.arrays import Mask, every, gather, narrowest, stable_order
+from cudaprof.trace.patterns import TextTest, parse_patterns, tests_of
 
 # The numbers of some of a table's rows.
 Rows = NDArray[np.integer[Any]]
@@ -81,7 +82,7 @@ class Table:
         return Table(columns, self.data.select(fields_of(columns)), UNSORTED)
 
     def rows(self, order: Order | None = None, containing: str = "") -> Rows:
-        """Returns the rows that have every word of `containing` in a text column, in order. Absent values come last."""
+        """Returns the rows that a search for `containing` finds, in order. Absent values come last."""
         order = order or self.order
         values = self._sort_values(order)
         rows = stable_order(_with_zero_for_null(values), order.descending)
@@ -113,18 +114,26 @@ class Table:
             return pc.abs(values)
         return values
 
-    def containing(self, words: str) -> Mask:
-        """Tells which rows have each of the words in some text column, ignoring case."""
-        texts = [self.data[column.key] for column in self.columns if column.unit.is_text]
-        has_all_words = np.ones(len(self), bool)
-        for word in words.split():
-            has_word = np.zeros(len(self), bool)
-            for values in texts:
-                matches = pc.match_substring(values.dictionary, word, ignore_case=True)
-                if matches.true_count:
-                    has_word |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
-            has_all_words &= has_word
-        return has_all_words
+    def containing(self, text: str) -> Mask:
+        """Tells which rows a search for `text` finds. Each of its words may stand in another text column.
+
+        Raises for a bad regular expression.
+        """
+        is_found = np.zeros(len(self), bool)
+        for pattern in parse_patterns(text.strip()):
+            passes_all = np.ones(len(self), bool)
+            for test in tests_of(pattern):
+                passes_all &= self._passing_in_any_column(test)
+            is_found |= passes_all
+        return is_found
+
+    def _passing_in_any_column(self, test: TextTest) -> Mask:
+        passes = np.zeros(len(self), bool)
+        for values in [self.data[column.key] for column in self.columns if column.unit.is_text]:
+            matches = test(values.dictionary)
+            if matches.true_count:
+                passes |= matches.take(values.indices).fill_null(False).to_numpy(zero_copy_only=False)
+        return passes
 
     def rows_named(self, name: str) -> Rows:
         names = self.data["name"]

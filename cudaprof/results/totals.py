@@ -1,5 +1,6 @@
 """The total of some of a table's rows. Each column declares how its values combine, if they do."""
 
+import numpy as np
 import pyarrow.compute as pc
 
 from cudaprof.results import columns as c
@@ -18,9 +19,8 @@ def totals_of(table: Table, rows: Rows, progress: Progress) -> dict[Column, floa
 
     Absent values add nothing. In a tree, nothing counts twice that a row and its parent both hold.
     """
-    # This table lists ranges beside the ranges that hold them, and does not say which those are.
     if c.RANGE_PATH in table.columns:
-        return {}
+        rows = _outermost_ranges(table, rows)
     outermost = None
     if isinstance(table, Tree):
         outermost = table.without_descendants(rows, rows)
@@ -36,6 +36,18 @@ def totals_of(table: Table, rows: Rows, progress: Progress) -> dict[Column, floa
             if value is not None:
                 totals[column] = value
     return totals | _means(table, totals)
+
+
+def _outermost_ranges(table: Table, rows: Rows) -> Rows:
+    """Returns those rows of a table of ranges' paths whose range lies in none of the others."""
+    paths = table.data[c.RANGE_PATH.key].take(rows).to_pylist()
+    chosen = set(paths)
+
+    def is_outermost(path: str) -> bool:
+        names = path.split(c.PATH_SEPARATOR)
+        return not any(c.PATH_SEPARATOR.join(names[:depth]) in chosen for depth in range(1, len(names)))
+
+    return np.compress([is_outermost(path) for path in paths], rows)
 
 
 def _combined(table: Table, column: Column, rows: Rows, progress: Progress) -> float | None:

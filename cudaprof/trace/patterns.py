@@ -5,9 +5,15 @@ with `re:`. This module is free of heavy imports, since the command line's parse
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 from cudaprof.errors import CudaprofError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 PATTERN_HELP = 'Words that a name must hold, an "exact name", one|another, or re:EXPRESSION.'
 # A second colon makes it the end of a C++ namespace, as in "core::".
@@ -37,6 +43,8 @@ class Expression:
 
 
 Pattern = Words | ExactName | Expression
+# Tells for each of some texts whether it passes.
+TextTest = Callable[["pa.Array"], "pa.BooleanArray"]
 
 
 def parse_patterns(text: str) -> list[Pattern]:
@@ -48,6 +56,17 @@ def parse_patterns(text: str) -> list[Pattern]:
     if _ALTERNATIVES.fullmatch(text):
         patterns += [_words_or_exact_name(part.strip()) for part in re.findall(_ALTERNATIVE, text)]
     return patterns
+
+
+def tests_of(pattern: Pattern) -> list[TextTest]:
+    """Returns the tests that a name must all pass to match the pattern."""
+    import pyarrow.compute as pc
+
+    if isinstance(pattern, ExactName):
+        return [partial(pc.equal, pattern.name)]
+    if isinstance(pattern, Expression):
+        return [partial(pc.match_substring_regex, pattern=pattern.text, ignore_case=True)]
+    return [partial(pc.match_substring, pattern=word, ignore_case=True) for word in pattern.words]
 
 
 def _words_or_exact_name(text: str) -> Pattern:

@@ -19,9 +19,12 @@ TABLE = Table.of((columns.NAME, columns.TOTAL, columns.GRID), DATA, Order("name"
         (None, "a", [1, 3, 2]),
         (None, "a C", [2]),
         (None, ".*", [0]),
+        (None, "c a|b.", [0, 2]),
+        (None, '"ab"|"a"', [3]),
+        (None, " re:^a.?$", [1, 3]),
     ],
 )
-def test_rows_sort_by_value_with_absent_ones_last_and_filter_by_plain_words(order, words, rows):
+def test_rows_sort_by_value_with_absent_ones_last_and_filter_by_patterns(order, words, rows):
     assert TABLE.rows(order, words).tolist() == rows
 
 

@@ -47,5 +47,10 @@ def test_a_child_does_not_count_again_within_its_parent():
 def test_rows_that_may_hold_each_other_are_not_added():
     functions = table_of({c.INCLUSIVE_TIME: [10, 4], c.OWN_TIME: [6, 4]})
     assert totals_of(functions, 0, 1) == {c.OWN_TIME: 10}
-    changed_ranges = table_of({c.RANGE_PATH: ["step", "step/forward"], c.NEW_TIME: [10, 4]})
-    assert totals_of(changed_ranges, 0, 1) == {}
+
+
+def test_a_range_does_not_count_again_within_one_that_encloses_it():
+    paths = ["step", "step › forward", "step › forward › layer", "steps"]
+    changed_ranges = table_of({c.RANGE_PATH: paths, c.NEW_TIME: [10, 4, 3, 100]})
+    assert totals_of(changed_ranges, 0, 2, 3) == {c.NEW_TIME: 110}
+    assert totals_of(changed_ranges, 1, 2) == {c.NEW_TIME: 4}

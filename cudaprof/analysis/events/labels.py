@@ -10,7 +10,7 @@ from cudaprof.results.name_styles import NameStyle, styled
 from cudaprof.trace.arrays import Mask
 from cudaprof.trace.database import quoted
 from cudaprof.trace.names import UNNAMED
-from cudaprof.trace.patterns import ExactName, Expression, Pattern, parse_patterns
+from cudaprof.trace.patterns import Pattern, parse_patterns, tests_of
 from cudaprof.trace.schema import DIRECTIONS_WITH_MIGRATIONS
 from cudaprof.trace.trace import Trace
 
@@ -90,15 +90,9 @@ def matching(names: pa.Array, text: str) -> Mask:
 
 
 def _matching_pattern(names: pa.Array, pattern: Pattern) -> Mask:
-    if isinstance(pattern, ExactName):
-        tests = [pc.equal(names, pattern.name)]
-    elif isinstance(pattern, Expression):
-        tests = [pc.match_substring_regex(names, pattern.text, ignore_case=True)]
-    else:
-        tests = [pc.match_substring(names, word, ignore_case=True) for word in pattern.words]
     passes_all = np.ones(len(names), bool)
-    for passes in tests:
-        passes_all &= np.array(passes.fill_null(False), bool)
+    for test in tests_of(pattern):
+        passes_all &= np.array(test(names).fill_null(False), bool)
     return passes_all
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cudaprof.analysis.counters.columns import counters
 from cudaprof.analysis.query.user_tables import SCHEMA, define_user_tables, user_tables
 from cudaprof.errors import CudaprofError
-from cudaprof.results.columns import Column
+from cudaprof.results.columns import Column, Total
 from cudaprof.results.table import UNSORTED, Table
 from cudaprof.results.units import Unit
 from cudaprof.system.progress import Progress
@@ -25,6 +26,12 @@ MOST_SORTED_ROWS = 1_000_000
 # The sum of integers is a HUGEINT, which Arrow lacks.
 _INTEGER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "HUGEINT")
 _FRACTION_TYPE = re.compile(r"FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
+# A column whose name has one of these words holds moments, ids, launch settings, averages or rates. It gets no total.
+_WORDS_WITHOUT_TOTAL = re.compile(
+    r"start|end|until|origin|id|pid|process|thread|rank|device|stream|context|correlation|line|address"
+    r"|grid|block|registers|occupancy|avg|mean|average|median|quantile|p\d+|stddev|per|ratio|rate"
+)
+_LARGEST_SUM = 2**63 - 1
 
 
 @remembered
@@ -159,11 +166,26 @@ def for_reading(result: pa.Table) -> Table:
     arrays = {}
     columns = []
     for name, values in zip(result.column_names, result.columns, strict=True):
+        total = None
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             unit = Unit.EXACT
+            total = _total_of(name, values)
             arrays[name] = values
         else:
             unit = Unit.NAME if name == "name" and not values.null_count else Unit.TEXT
             arrays[name] = values.cast(pa.string())
-        columns.append(Column(name, name, unit, "A column of the query's result."))
+        columns.append(Column(name, name, unit, "A column of the query's result.", total=total))
     return Table.of(tuple(columns), pa.table(arrays), UNSORTED)
+
+
+def _total_of(name: str, values: pa.ChunkedArray) -> Total | None:
+    """Tells how the numbers in a column of a query's result combine, going by the words of its name."""
+    words = re.findall(r"[a-z0-9]+", name.lower())
+    if "min" in words:
+        return Total.LEAST
+    if "max" in words:
+        return Total.MOST
+    if any(_WORDS_WITHOUT_TOTAL.fullmatch(word) for word in words):
+        return None
+    could_overflow = (pc.sum(pc.abs(values.cast(pa.float64(), safe=False))).as_py() or 0) > _LARGEST_SUM
+    return None if could_overflow else Total.SUM

@@ -81,7 +81,7 @@ def range_totals(trace: Trace, launched: Span | None, progress: Progress) -> dic
         is_under_merged_range = "#" in parent_path
         if row["calls"] == 1 and not is_under_merged_range:
             name = without_numbers(name)
-        path = f"{parent_path} › {name}" if parent_path else name
+        path = f"{parent_path}{c.PATH_SEPARATOR}{name}" if parent_path else name
         paths.append(path)
         if row["kernels"]:
             kernels, kernel_ns = totals.get(path, (0, 0))

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QVBoxLayout, QWidget
 
 from cudaprof.analysis.catalogue import TableKind
 from cudaprof.analysis.timeline.search import Target
+from cudaprof.errors import CudaprofError
 from cudaprof.gui.dialogs import files
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.pane import Pane
@@ -27,6 +28,7 @@ from cudaprof.results.table import Order, Table
 from cudaprof.results.tree import Tree
 from cudaprof.results.units import counted
 from cudaprof.system.progress import Progress
+from cudaprof.trace.patterns import PATTERN_HELP, parse_patterns
 from cudaprof.trace.trace import Trace
 
 MOST_COPIED_ROWS = 100_000
@@ -62,9 +64,9 @@ class TablePane(Pane):
         self.order: Order | None = None
         self.search = self.add_search("Search rows (Ctrl+F)", self._arrange)
         self.search.returnPressed.connect(self._arrange)
-        self.count = theme.label(muted=True, wrap=False)
-        self.bar.addWidget(self.count)
-        self.bar.addStretch()
+        self.search.setToolTip(theme.tooltip(PATTERN_HELP))
+        self.count = theme.Line(muted=True)
+        self.bar.addWidget(self.count, 1)
         self.columns_button = theme.button("Columns", "Choose the columns (Shift+F4)")
         self.bar.addWidget(self.columns_button)
         self.setFocusProxy(self.view)
@@ -119,8 +121,16 @@ class TablePane(Pane):
     def arranger(self) -> Callable[[Table], Content]:
         """Returns a function that sorts and searches a table as the user wants it now. Any thread may call that."""
         order = self.order
-        words = self.search.text()
+        words = "" if self._why_search_fails() else self.search.text()
         return lambda table: Content.of(table, order, words)
+
+    def _why_search_fails(self) -> str:
+        """Returns what is wrong with the regular expression in the search field, or else ""."""
+        try:
+            parse_patterns(self.search.text().strip())
+        except CudaprofError as error:
+            return str(error)
+        return ""
 
     def display(self, built: Content) -> None:
         self.view.show_content(built)
@@ -130,11 +140,11 @@ class TablePane(Pane):
         count_text = counted(total, "row")
         if shown != total:
             count_text = f"{shown:,} of {count_text}"
-        self.count.setText(count_text)
+        self.count.setText(self._why_search_fails() or count_text)
         if not total and self.subject:
             self.say_empty(self.kind.why_empty(self.subject.trace))
         elif not shown:
-            self.say("No row matches the search.", "A row's text must hold every word of it. Clear it to see all.")
+            self.say("No row matches the search.", f"{PATTERN_HELP} Clear it to see all.")
         else:
             self.pages.setCurrentWidget(self._content)
 

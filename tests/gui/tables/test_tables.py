@@ -59,6 +59,16 @@ def test_filter_copy_and_export_agree_and_keep_exact_values(qtbot, window, answe
     ]
 
 
+def test_the_search_takes_patterns_and_survives_a_half_typed_expression(qtbot, window):
+    pane = show(qtbot, window, "summary")
+    for text, count_text in (("blur|htod", "2 of 8 rows"), ("re:(blur", '"(blur" is no'), ("re:^memc", "3 of 8 rows")):
+        pane.search.setText(text)
+        qtbot.keyClick(pane.search, Qt.Key.Key_Return)
+        settle(qtbot, window)
+        assert pane.count.text().startswith(count_text)
+    assert window.banners.texts == []
+
+
 def test_a_filter_that_matches_nothing_says_so(qtbot, window):
     pane = show(qtbot, window, "summary")
     pane.search.setText("nothing")
