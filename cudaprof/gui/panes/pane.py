@@ -13,6 +13,7 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.system.progress import Progress
+from cudaprof.trace.trace import Trace
 
 TYPING_PAUSE_MS = 200
 # Old content stays this long while its replacement is built. It is then freed, and "Loading…" is shown.
@@ -156,10 +157,15 @@ class Pane(QWidget):
 
     def say_empty(self, why: str) -> None:
         """Says why there is nothing to show. While a filter is on, the filter is given as the reason instead."""
-        if self.subject and (wanted := self.subject.trace.filter):
-            self.say("Nothing here matches the filter.", f"It keeps only {wanted}. Undo or clear it to see more.")
+        trace = self.subject.trace if self.subject else None
+        if trace and trace.filter and not self.is_empty_under_any_filter(trace):
+            self.say("Nothing here matches the filter.", f"It keeps only {trace.filter}. Undo or clear it to see more.")
         else:
             self.say(why, "If there should be some, see the session's warnings and settings.")
+
+    def is_empty_under_any_filter(self, trace: Trace) -> bool:
+        """Tells whether the session is known to lack what the pane shows. The filter is then not to blame."""
+        return False
 
     def _load(self, subject: Subject) -> None:
         self._builds_when_shown = False

@@ -9,8 +9,10 @@ from cudaprof.gui.plots.figure import Figure, NothingToPlot
 from cudaprof.gui.plots.options import LEGEND, Options, PlotOption
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need, first_unmet
+from cudaprof.trace.schema import COUNTERS
 from cudaprof.trace.trace import Trace
 
+NO_COUNTERS = "No hardware counter was recorded."
 FigureFactory = Callable[[Subject, Options, Progress], Figure]
 
 
@@ -29,6 +31,7 @@ class PlotKind:
     options: tuple[PlotOption, ...] = ()
     needs: tuple[Need, ...] = ()
     why_unmet: Callable[[Trace], str] | None = None
+    needs_counters: bool = False
     # False for a figure that is a `Page`.
     uses_pyqtgraph: bool = True
     # False if its pane has controls of its own for the options.
@@ -52,8 +55,9 @@ class PlotKind:
 
     def build(self, subject: Subject, options: Options, progress: Progress) -> Figure:
         """Works out the figure, or raises `NothingToPlot`. Call it off the UI thread."""
+        if why_lacking := self.why_lacking(subject.trace):
+            raise NothingToPlot(why_lacking)
         try:
-            self._require_needs(subject.trace)
             make_figure = self.import_factory()
             figure = make_figure(subject, options, progress)
         except NothingToPlot:
@@ -64,7 +68,11 @@ class PlotKind:
             figure.legend = ()
         return figure
 
-    def _require_needs(self, trace: Trace) -> None:
+    def why_lacking(self, trace: Trace) -> str:
+        """Says what the session lacks for this plot under any filter, or returns ""."""
         unmet = first_unmet(trace, self.needs)
         if unmet:
-            raise NothingToPlot(self.why_unmet(trace) if self.why_unmet else unmet.value)
+            return self.why_unmet(trace) if self.why_unmet else unmet.value
+        if self.needs_counters and not trace.has(COUNTERS.name):
+            return NO_COUNTERS
+        return ""

@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 from cudaprof.gui.plots.markup import Markup
 from cudaprof.gui.state.history import History
+from cudaprof.trace.filter import LATEST_NS, Span
 
 # The start and the end of a part of an axis.
 Stretch = tuple[float, float]
@@ -106,6 +107,32 @@ class Place:
     @property
     def possibilities(self) -> Possibilities:
         return Possibilities(bool(self.history.past), bool(self.history.future), self.measured is not None)
+
+
+@dataclass(frozen=True)
+class StoredZoom:
+    """A zoom that outlasts the window, with the domain's `extent` and the filter's time `span` that it was made in."""
+
+    zoom: Zoom
+    extent: Stretch
+    span: Span | None
+
+    def __post_init__(self) -> None:
+        for start, end in filter(None, (self.zoom.x, self.zoom.y)):
+            if not -LATEST_NS < start < end < LATEST_NS:
+                raise ValueError("A zoom must end after it starts.")
+
+    @classmethod
+    def of(cls, place: Place, span: Span | None) -> Self | None:
+        """Returns None if the plot is as it opened."""
+        if place.history.current == place.domain.home_zoom:
+            return None
+        return cls(place.history.current, place.domain.extent, span)
+
+    def fits(self, domain: Domain, span: Span | None) -> bool:
+        """Tells whether the zoom still means the same. A clock's extent may grow while further lanes are loaded."""
+        has_same_axes = (self.zoom.y is None) == (domain.vertical is None)
+        return has_same_axes and span == self.span and (domain.is_clock or domain.extent == self.extent)
 
 
 class Navigation(Protocol):

@@ -20,7 +20,7 @@ from cudaprof.gui.plots.kind import PlotKind
 from cudaprof.gui.plots.loading import load_plot
 from cudaprof.gui.plots.look import Look
 from cudaprof.gui.plots.markup import Markup
-from cudaprof.gui.plots.navigation import Navigation, Place
+from cudaprof.gui.plots.navigation import Navigation, Place, StoredZoom
 from cudaprof.gui.plots.options import HEIGHT_ZOOM, Options
 from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.showing import view_of
@@ -29,8 +29,10 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.state.tasks import Tasks
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
+from cudaprof.trace.trace import Trace
 
 _MARKUP_KEY = "markup"
+_ZOOM_KEY = "zoom"
 _PANEL_PREFERENCE = "options-panel"
 # While the user moves about, the figure is asked this often whether it lacks detail.
 _DETAIL_EVERY_MS = 100
@@ -56,6 +58,8 @@ class PlotPane(Pane):
         self._unremembered_options: dict[str, bool | str] = {}
         # The filter's time span in the figure that was last shown.
         self._filtered_span: Span | None = None
+        # The zoom from the project's last visit, until the first figure is shown.
+        self._stored_zoom: StoredZoom | None = None
         self._is_loading_detail = False
         self._detail_timer = QTimer(self, singleShot=True, interval=_DETAIL_EVERY_MS)
         self._detail_timer.timeout.connect(self._load_detail)
@@ -102,12 +106,16 @@ class PlotPane(Pane):
         return values | self._unremembered_options
 
     def saved_state(self) -> dict[str, Any]:
-        if self.place.markup == Markup():
-            return {}
-        return {_MARKUP_KEY: msgspec.to_builtins(self.place.markup, order="deterministic")}
+        state = {}
+        if self.place.markup != Markup():
+            state[_MARKUP_KEY] = msgspec.to_builtins(self.place.markup, order="deterministic")
+        if zoom := self._stored_zoom or StoredZoom.of(self.place, self._filtered_span):
+            state[_ZOOM_KEY] = msgspec.to_builtins(zoom, enc_hook=float)  # The hook is for NumPy's numbers.
+        return state
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self.place.markup = msgspec.convert(state.get(_MARKUP_KEY, {}), Markup)
+        self._stored_zoom = msgspec.convert(state.get(_ZOOM_KEY), StoredZoom | None)
 
     def set_option(self, key: str, value: bool | str) -> None:
         """Sets an option for every plot of this kind if it is remembered, and else for this one."""
@@ -168,6 +176,9 @@ class PlotPane(Pane):
         self._carry_place_over(built)
         self._show(built)
         self._complete(built)
+
+    def is_empty_under_any_filter(self, trace: Trace) -> bool:
+        return bool(self.kind.why_lacking(trace))
 
     def release(self) -> None:
         self._detail_timer.stop()
@@ -278,6 +289,9 @@ class PlotPane(Pane):
             has_zoomed = bool(old.history.past)
             if has_zoomed:
                 new.history.go(old.history.current)
+        if self._stored_zoom and self._stored_zoom.fits(new.domain, span):
+            new.history.go(self._stored_zoom.zoom)
+        self._stored_zoom = None
         self.place = new
 
     def _complete(self, figure: Figure) -> None:

@@ -11,6 +11,7 @@ from support import act, settle, show, unpacked
 
 from cudaprof.gui.dialogs import questions
 from cudaprof.gui.look import theme
+from cudaprof.gui.plots.kind import NO_COUNTERS
 from cudaprof.gui.views.code.targets import NO_CODE
 from cudaprof.sessions.opening import Source
 
@@ -75,6 +76,7 @@ def test_every_view_says_when_the_filter_leaves_nothing(qtbot, open_window, mixe
     assert {show(qtbot, window, key).placeholder.title.text() for key in COMMON_VIEWS} == {
         "Nothing here matches the filter.",
         NO_CODE,
+        NO_COUNTERS,
     }
 
 

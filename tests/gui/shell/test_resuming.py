@@ -73,6 +73,21 @@ def test_a_project_reopens_on_its_session_tab_filter_base_and_files(qtbot, runs,
     assert (again.views.main.entry, again.workspace.files, again.banners.texts) == (first, [], [])
 
 
+def test_a_project_reopens_with_the_zoom_of_each_plot(qtbot, runs, open_window):
+    zooms = {}
+    for key in ("height-plot", "timeline"):
+        pane = show(qtbot, runs, key)
+        pane.navigation.zoom(5)
+        zooms[key] = pane.place.history.current
+    runs.close()
+    open_window("runs/sample.cpj").close()  # A plot that is not opened keeps its zoom too.
+
+    again = open_window("runs/sample.cpj")
+    assert {key: show(qtbot, again, key).place.history.current for key in zooms} == zooms
+    act(qtbot, again, "undo-zoom")
+    assert "timeline" not in again.view.place.panes
+
+
 def test_a_project_reopens_the_sources_that_are_still_there(qtbot, runs, open_window):
     for name in ("shown.py", "gone.py", "last.py"):
         Path(name).write_text("\n" * 9)
@@ -98,6 +113,7 @@ def test_a_project_reopens_the_sources_that_are_still_there(qtbot, runs, open_wi
         {"filter": {"span": {"start_ns": 2**200, "end_ns": 2**201}}},
         {"comparison": {"tolerance_percent": -1}},
         {"panes": {"overview": {"markup": 5}, "gone": {}}},
+        {"panes": {"overview": {"zoom": {"zoom": {"x": [5, 5]}, "extent": [0, 1], "span": None}}}},
     ],
 )
 def test_a_stale_place_does_not_keep_a_session_from_opening(runs, open_window, place):

@@ -16,9 +16,10 @@ from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.bars import Bar
 from cudaprof.gui.plots.chart.rows import BarList
 from cudaprof.gui.plots.figure import Hit, NothingToPlot
+from cudaprof.gui.plots.kind import NO_COUNTERS
 from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, pick_name
 from cudaprof.gui.plots.options import MOST_OFFERED, Options
-from cudaprof.gui.views.counters.kinds import MEAN, NO_COUNTERS
+from cudaprof.gui.views.counters.kinds import MEAN
 from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 

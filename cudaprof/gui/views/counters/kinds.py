@@ -5,7 +5,6 @@ from cudaprof.gui.plots.options import LEGEND, PlotOption
 
 # This value of the option "call" plots the mean of all of a kernel's calls.
 MEAN = "mean"
-NO_COUNTERS = "No hardware counter was recorded."
 
 _KERNEL = PlotOption(
     "kernel",
@@ -31,10 +30,12 @@ COUNTER_PLOT = PlotKind(
     "Counter Plot",
     factory="cudaprof.gui.views.counters.counter_plot:counter_plot",
     options=(_KERNEL, _CALL, _UNIT, LEGEND),
+    needs_counters=True,
 )
 ROOFLINE = PlotKind(
     "roofline",
     "Roofline",
     factory="cudaprof.gui.views.counters.roofline:RooflinePlot",
     options=(LEGEND,),
+    needs_counters=True,
 )

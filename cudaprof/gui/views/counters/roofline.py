@@ -24,7 +24,6 @@ from cudaprof.gui.plots.figure import Hit, NothingToPlot
 from cudaprof.gui.plots.navigation import Domain
 from cudaprof.gui.plots.options import Options
 from cudaprof.gui.plots.surface import Surface
-from cudaprof.gui.views.counters.kinds import NO_COUNTERS
 from cudaprof.gui.views.counters.labels import Labels
 from cudaprof.results import columns
 from cudaprof.results.table import Record
@@ -193,8 +192,6 @@ class RooflinePlot(Plot):
 
 
 def _require_roofline(subject: Subject, progress: Progress) -> Roofline:
-    if not subject.trace.has("counters"):
-        raise NothingToPlot(NO_COUNTERS)
     model = roofline(subject.trace, counted_rows(subject.trace, subject.style, progress), progress)
     if not model:
         raise NothingToPlot(why_no_roofline(subject.trace, progress))
