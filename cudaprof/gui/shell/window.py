@@ -38,6 +38,7 @@ from cudaprof.gui.shell.resuming import Resumer
 from cudaprof.gui.shell.session_tree import SessionTree
 from cudaprof.gui.shell.stored_output import StoredOutput
 from cudaprof.gui.shell.task_bar import TaskBar, message_actions
+from cudaprof.gui.shell.view_links import ViewLinks
 from cudaprof.gui.shell.welcome import WelcomePage
 from cudaprof.gui.state.actions import Action, Actions
 from cudaprof.gui.state.places import Places
@@ -79,7 +80,8 @@ class Window(QMainWindow):
         self.pages = QStackedWidget()
         self.sources = SourcePages(self, self.views, self.actions_by_id, self.tasks, self.preferences)
         self.output = OutputPane()
-        self.docks = Docks(self, self.tree, self.output)
+        self.view_links = ViewLinks(self.actions_by_id)
+        self.docks = Docks(self, self.view_links.below(self.tree), self.output)
         self._stored_output = StoredOutput(self.output, self.tasks)
 
         self._make_commands()
@@ -240,6 +242,7 @@ class Window(QMainWindow):
         self.pages.setCurrentWidget(self._page_to_show())
         self.live.refresh(is_shown=self.pages.currentWidget() is self.live.page)
         self.actions_by_id.refresh()
+        self.view_links.refresh()
 
     def _page_to_show(self) -> QWidget:
         if self.sources.current:
