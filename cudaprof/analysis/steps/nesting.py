@@ -40,6 +40,8 @@ _MOST_VARIATION = 3
 _MOST_PARTS_PER_STEP = 5
 # A loop of its own with up to this many turns may be a step's sweeps. A longer one is the steps between two checks.
 _MOST_SWEEPS = 20
+# Checks between steps have less than this share of a program's calls. What has more is a stage of each step.
+_SHARE_OF_A_STAGE = 0.2
 _SAMPLED_TURNS = 1000
 # Periodic work makes one inner turn unusual in each outer turn. More than this many show parts that differ.
 _UNUSUAL_BY_PERIODIC_WORK = 1.5
@@ -79,7 +81,7 @@ class Nesting:
             return False
         if self._calls_a_whole_model():
             return inner.takes_input or self._repeats_rarely()
-        if looks_like_a_layer(inner) and usual < MOST_LAYERS:
+        if looks_like_a_layer(inner) and (usual < MOST_LAYERS or self._is_one_stage_of_several()):
             return False
         return self._is_periodic_work() or self._repeats_rarely()
 
@@ -161,6 +163,12 @@ class Nesting:
             return follows_embedding and self._usual_turns < MOST_LAYERS
         # The inner loop only goes through the results of the outer's matrix products, as for each cluster of k-means.
         return outer.products > 0 and len(outer) >= _MANY_TURNS
+
+    def _is_one_stage_of_several(self) -> bool:
+        """Tells whether much of each outer turn lies outside the inner loop, which then goes through chunks of data."""
+        calls_in_inner_loop = self._usual_turns * len(self.inner.usual_turn)
+        own_share = 1 - calls_in_inner_loop / len(self.outer.usual_turn)
+        return len(self.outer) >= _MANY_TURNS and own_share > _SHARE_OF_A_STAGE
 
     def _is_read_in_mid_turn(self) -> bool:
         """Tells whether the host reads results now and then between inner turns, away from the outer loop's own calls.

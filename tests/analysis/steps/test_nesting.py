@@ -59,6 +59,15 @@ def clusters_one_by_one(program, number):
         launch(program, "mean")
 
 
+def distances_in_many_chunks(program, number):
+    for _ in range(120):
+        launch(program, "norms", GEMM, "nearest")
+    for _ in range(64):
+        launch(program, "equal", "scan")
+        program.read_back()
+        launch(program, "mean")
+
+
 def long_recurrent_inference(program, number):
     program.upload()
     launch(program, *[GEMM, "cell"] * 100, "classify")
@@ -133,6 +142,7 @@ def hadamard_products(program, number):
         frame_with_substeps,
         multigrid_cycle,
         clusters_one_by_one,
+        distances_in_many_chunks,
         long_recurrent_inference,
         layers_that_upload_their_weights,
         layers_that_upload_a_constant,
