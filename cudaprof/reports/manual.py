@@ -21,6 +21,7 @@ _ORDER = (
     "tutorial-ci",
     "recording",
     "live",
+    "long-jobs",
     "remote",
     "ranks",
     "communication",

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 TRAIN = [sys.executable, str(Path(__file__).resolve().parent.parent / "programs/train.py"), "--paced"]
-WARM_UP_STEPS = 40
-STEPS_IN_TURN = 12
+WARM_UP_STEPS = 25
+STEPS_IN_TURN = 4
 
 
 class Loop:
@@ -29,6 +29,16 @@ class Loop:
         return self.answer()
 
 
+def pin(pid, cores):
+    """Gives the first core to the two threads that launch in turns, and the others to the remaining threads.
+
+    Left to the scheduler, a process is up to a fifth quicker or slower by where those two happen to run.
+    """
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        launches = int(task.name) == pid or "autograd" in (task / "comm").read_text()
+        os.sched_setaffinity(int(task.name), cores[:1] if launches else cores[1:])
+
+
 @contextmanager
 def paced(contenders, cores, copies):
     """Gives the loops of each contender, which is a function from a copy's number to its command.
@@ -42,7 +52,7 @@ def paced(contenders, cores, copies):
     for loop in every:
         loop.pid = int(loop.process.stdout.readline())
         loop.answer()
-        subprocess.run(["taskset", "-acp", cores, str(loop.pid)], stdout=subprocess.DEVNULL, check=True)
+        pin(loop.pid, [int(core) for core in cores.split(",")])
     try:
         yield loops
     finally:
@@ -53,19 +63,23 @@ def paced(contenders, cores, copies):
 
 
 def take_turns(title, loops, rounds):
-    """Prints and returns each contender's median step. The first steps of a turn meet cold caches, and do not count."""
-    times_ms = {loop: [] for its_loops in loops.values() for loop in its_loops}
+    """Prints and returns each contender's step in milliseconds.
+
+    Each turn is set against the mean of its round, which takes the drift out. A turn's first step meets cold caches.
+    """
+    every = [loop for same_copy in zip(*loops.values(), strict=True) for loop in same_copy]
+    shares = {loop: [] for loop in every}
+    means_ms = []
     for _ in range(rounds):
-        for same_copy in zip(*loops.values(), strict=True):
-            for loop in same_copy:
-                times_ms[loop] += loop.run(STEPS_IN_TURN)[2:]
-    print(f"\n{title}, {rounds} turns of {STEPS_IN_TURN} steps; ms for a step, and in each copy")
-    medians = {}
+        times_ms = {loop: statistics.median(loop.run(STEPS_IN_TURN)[1:]) for loop in every}
+        means_ms.append(statistics.mean(times_ms.values()))
+        for loop, time_ms in times_ms.items():
+            shares[loop].append(time_ms / means_ms[-1])
+    print(f"\n{title}, {rounds} turns of {STEPS_IN_TURN} steps: ms for a step, against the first, and in each copy")
+    steps_ms = {}
     for name, its_loops in loops.items():
-        of_copies = [statistics.median(times_ms[loop]) for loop in its_loops]
-        medians[name] = statistics.mean(of_copies)
-        against_first = medians[name] / next(iter(medians.values()))
-        print(
-            f"  {name:16} {medians[name]:7.3f}  {against_first:.3f}  {[round(ms, 2) for ms in of_copies]}", flush=True
-        )
-    return medians
+        copies_ms = [statistics.median(shares[loop]) * statistics.median(means_ms) for loop in its_loops]
+        steps_ms[name] = statistics.mean(copies_ms)
+        ratio = steps_ms[name] / next(iter(steps_ms.values()))
+        print(f"  {name:16} {steps_ms[name]:7.3f}  {ratio:.3f}  {[round(ms, 2) for ms in copies_ms]}", flush=True)
+    return steps_ms

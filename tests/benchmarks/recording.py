@@ -104,7 +104,7 @@ def training(rounds, cores):
         "torch.profiler": lambda _: [*TRAIN, "--kineto-stacks"],
     }
     with paced(contenders, cores, copies=2) as loops:
-        medians = take_turns("train.py", loops, 2 * rounds)
+        medians = take_turns("train.py", loops, 4 * rounds)
     for name, limit in (("floor", 1.12), ("torch.profiler", 0.65), ("--no-memory", 1.05)):
         print(f"  cudaprof / {name}: {medians['cudaprof'] / medians[name]:.3f} (at most {limit})")
 

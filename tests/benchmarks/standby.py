@@ -20,7 +20,7 @@ CONTENDERS = {
     "standing by": lambda copy: [*CUDAPROF, "record", "-p", f"standing{copy}.cpj", "--standby", "--", *TRAIN],
 }
 COPIES = 3
-ROUNDS = 12
+ROUNDS = 24
 
 
 def training(options):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from long_jobs import query
-from support import CUDAPROF, PROGRAMS, wait_for
+from support import CUDAPROF, PROGRAMS, cudaprof_json, wait_for
 
 import cudaprof
 
@@ -53,3 +53,22 @@ def test_ten_snapshots_each_hold_the_kernels_of_their_span_with_lines():
         assert snapshot.memory().peak_bytes > 2 * 8000 * 1024 * 4
     assert len(kernels_of_requests) == 1
     assert by_steps.steps().count == 50
+
+
+HANGING = """import time, torch
+x = torch.ones(1000, device="cuda")
+torch.cuda._sleep(1)
+for step in range(50):
+    x.neg_().sum().item()
+torch.cuda._sleep(25 * 10**9)
+x.neg_()
+torch.cuda.synchronize()
+"""
+
+
+def test_a_kernel_that_hangs_is_named_with_its_line():
+    Path("hanging.py").write_text(HANGING)
+    cudaprof.record([sys.executable, "hanging.py"], flight_recorder=5, hang_after=2, session="job")
+    sessions = {session["name"]: session for session in cudaprof_json("sessions")["sessions"]}
+    (_, whereabouts) = sessions["job-hang"]["note"].splitlines()
+    assert whereabouts.endswith("from hanging.py:7, and waits for spin_kernel from hanging.py:6.")
