@@ -15,6 +15,8 @@ from cudaprof.trace.trace import Trace
 _CALLS_AT_ONCE = 250_000
 # Going from gap to gap skips those that take less than this share of the view, unless it has no longer ones.
 _NOTICED_SHARE = 0.005
+_LESSER_GAPS = 100
+_LONGEST_FIRST = "end_ns - start_ns DESC, start_ns"
 
 
 def without_hidden_work(trace: Trace, progress: Progress) -> Trace:
@@ -55,17 +57,20 @@ def on_device(device: int | None) -> str:
 
 def longest_gap(trace: Trace, device: int | None, within: Span, progress: Progress) -> Span | None:
     """Returns the longest gap that overlaps a span, or None if the device is busy all through it."""
-    order = "end_ns - start_ns DESC, start_ns"
-    return _first_gap(trace, device, within, "true", order, progress)
+    return _first_gap(trace, device, within, "true", _LONGEST_FIRST, progress)
 
 
 def next_gap(
     trace: Trace, device: int | None, origin: Span, view: Span, forwards: bool, progress: Progress
 ) -> Span | None:
-    """Returns the nearest gap after or before `origin` that is long enough to be noticed in a `view`."""
+    """Returns the nearest gap after or before `origin` that is long enough to be noticed in a `view`.
+
+    If only shorter ones are left, as after a warm-up with long gaps, the view's `_LESSER_GAPS` longest count.
+    """
     width_ns = usual_time_ns(trace, _CALLS_AT_ONCE, progress)
     least_ns = _NOTICED_SHARE * view.duration_ns
-    longest = longest_gap(trace, device, Span(view.start_ns, min(view.end_ns, view.start_ns + width_ns)), progress)
+    start_of_view = Span(view.start_ns, min(view.end_ns, view.start_ns + width_ns))
+    longest = longest_gap(trace, device, start_of_view, progress)
     if longest:
         least_ns = min(least_ns, longest.duration_ns / 2)
 
@@ -75,11 +80,18 @@ def next_gap(
     else:
         beyond_origin = f"start_ns < {origin.start_ns} AND end_ns <= {origin.end_ns}"
         order = "start_ns DESC"
-    condition = f"{beyond_origin} AND end_ns - start_ns >= {least_ns}"
-    for stretch in _stretches(extent(trace, WORK_TABLES, progress), origin.start_ns, width_ns, forwards):
-        if gap := _first_gap(trace, device, stretch, condition, order, progress):
-            return gap
-    return None
+
+    def nearest(least_ns: float) -> Span | None:
+        condition = f"{beyond_origin} AND end_ns - start_ns >= {least_ns}"
+        for stretch in _stretches(extent(trace, WORK_TABLES, progress), origin.start_ns, width_ns, forwards):
+            if gap := _first_gap(trace, device, stretch, condition, order, progress):
+                return gap
+        return None
+
+    if noticed := nearest(least_ns):
+        return noticed
+    lesser = _first_gap(trace, device, start_of_view, "true", _LONGEST_FIRST, progress, skipped=_LESSER_GAPS)
+    return nearest(lesser.duration_ns if lesser else 0)
 
 
 def _stretches(run: Span | None, from_ns: int, width_ns: int, forwards: bool) -> Iterator[Span]:
@@ -95,9 +107,9 @@ def _stretches(run: Span | None, from_ns: int, width_ns: int, forwards: bool) ->
 
 
 def _first_gap(
-    trace: Trace, device: int | None, within: Span, condition: str, order: str, progress: Progress
+    trace: Trace, device: int | None, within: Span, condition: str, order: str, progress: Progress, skipped: int = 0
 ) -> Span | None:
-    """Returns the first in some order of the gaps that overlap a span and meet a condition."""
+    """Returns the first in some order of the gaps that overlap a span and meet a condition, after `skipped`."""
     # A gap may reach out of the span, so the span grows until it holds work on both sides.
     start_ns = _edge_of_work_ns(trace, device, within.start_ns, forwards=False, progress=progress)
     end_ns = _edge_of_work_ns(trace, device, within.end_ns, forwards=True, progress=progress)
@@ -108,7 +120,7 @@ def _first_gap(
                      WINDOW earlier AS (ORDER BY near.start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
             FROM gaps
             WHERE start_ns < end_ns AND start_ns < {within.end_ns} AND end_ns > {within.start_ns} AND {condition}
-            ORDER BY {order} LIMIT 1""",
+            ORDER BY {order} LIMIT 1 OFFSET {skipped}""",
         progress,
     ).to_pylist()
     return Span(**rows[0]) if rows else None

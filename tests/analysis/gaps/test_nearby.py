@@ -29,3 +29,14 @@ def test_going_from_gap_to_gap_skips_those_too_short_for_the_zoom(trace, view, n
         while origin := nearby.next_gap(trace, 0, origin, view, forwards, Progress()):
             visited.append(origin)
         assert visited == expected
+
+
+def test_after_the_long_gaps_of_a_warm_up_the_longer_of_the_short_ones_follow(monkeypatch):
+    monkeypatch.setattr(nearby, "_LESSER_GAPS", 2)
+    spans = [(0, 10), (9000, 9100), (9101, 9200), (9210, 9300), (9301, 9400), (9420, 9500)]
+    trace = trace_of(kernels=[event("k", *span) for span in spans])
+    origin = Span(0, 0)
+    visited = []
+    while origin := nearby.next_gap(trace, 0, origin, Span(0, 9500), True, Progress()):
+        visited.append(origin.duration_ns)
+    assert visited == [8990, 10, 20]

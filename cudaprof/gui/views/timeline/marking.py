@@ -64,7 +64,7 @@ class Marker(QObject):
         def find(trace: Trace, progress: Progress) -> Span | None:
             return next_gap(without_hidden_work(trace, progress), device, origin, view, forwards, progress)
 
-        self._look_for("Looking for a gap", find, partial(self._go_to, "gap that shows at this zoom"))
+        self._look_for("Looking for a gap", find, partial(self._go_to, "gap"))
 
     def go_to_step(self, origin: Span, forwards: bool) -> None:
         def find(trace: Trace, progress: Progress) -> Step | None:
