@@ -184,7 +184,7 @@ class ComparisonBar(QWidget):
         index = self._possible_bases.index(base) if base else _NONE_CHOSEN
         with QSignalBlocker(self.base):
             self.base.clear()
-            self.base.addItems([one_line(entry.session.name) for entry in self._possible_bases])
+            self.base.addItems([one_line(entry.name_among(stored)) for entry in self._possible_bases])
             self.base.setCurrentIndex(index)
         self.base.setEnabled(bool(self._possible_bases))
 

@@ -184,7 +184,7 @@ class SessionTree(QTreeWidget):
 
     def _add_session(self, group: QTreeWidgetItem, entry: Entry, icons: _Icons) -> None:
         session = entry.session
-        item = QTreeWidgetItem(group, [session.name])
+        item = QTreeWidgetItem(group, [entry.name_among(self._workspace.entries)])
         item.setFlags(_SESSION_FLAGS)
         item.setIcon(0, icons.of(session))
         date_and_state = f"{session.created:%Y-%m-%d %H:%M}, {session.state}"

@@ -1,5 +1,7 @@
 """What the window has open: one project, and trace files beside it."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,6 +34,21 @@ class Entry:
     @property
     def key(self) -> tuple[ProjectFile, str, int]:
         return self.file, self.session.id, self.run
+
+    def name_among(self, entries: Sequence["Entry"]) -> str:
+        """Returns the session's name. Among namesakes, it adds the part of the file's path that differs."""
+        name = self.session.name
+        namesakes = [entry for entry in entries if entry.session.name == name]
+        if not self.trace_path or len(namesakes) <= 1:
+            return name
+        paths = {entry.trace_path.absolute() for entry in namesakes if entry.trace_path}
+        path = self.trace_path.absolute()
+        if len(paths) <= 1:
+            return f"{name} ({path.name})"
+        differing = path.relative_to(os.path.commonpath([other.parent for other in paths]))
+        if len({other.name for other in paths}) == 1 and len(differing.parts) > 1:
+            differing = differing.parent
+        return f"{name} ({differing})"
 
     def has_events_of(self, other: "Entry") -> bool:
         """Returns whether the other entry differs from this one at most in its session's name or note."""

@@ -61,3 +61,14 @@ def test_an_empty_project_imports_in_the_order_of_the_names_and_goes_on_past_a_b
 def test_names_are_ordered_as_people_read_them():
     names = ["2.json", "10.json", "Base.json", "run.json", "run-2.json", "run-2b.json", "run-10.json"]
     assert in_name_order(map(Path, reversed(names))) == list(map(Path, names))
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(qtbot, open_window, mixed_sqlite):
+    for folder in ("before", "after"):
+        Path(folder).mkdir()
+    window = open_window(shutil.copy(mixed_sqlite, "before"), shutil.copy(mixed_sqlite, "after"))
+    files = window.tree.topLevelItem(0)
+    names = [files.child(row).text(0) for row in range(2)]
+    assert sorted(names) == ["mixed (after)", "mixed (before)"]
+    act(qtbot, window, "view.comparison")
+    assert window.view.comparison.base.currentText() == names[0]
