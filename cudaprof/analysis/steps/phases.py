@@ -46,6 +46,8 @@ class PhaseKind(StrEnum):
     WARM_UP = "warm-up"
     LOOP = "loop"
     OTHER_WORK = "other work"
+    # The rest of the step in which a time span begins.
+    CUT_OFF = "cut off"
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,6 +251,8 @@ def _beginnings(sequence: Sequence, timer: Timer, loops: list[Steps]) -> list[_B
     """Lists where the phases around these loops may begin. The last entry is only the run's end."""
     focus = sequence.focus
     first_kind = PhaseKind.SET_UP if loops else PhaseKind.OTHER_WORK
+    if loops and loops[0].first_number > 1:
+        first_kind = PhaseKind.CUT_OFF
     beginnings = [_Beginning(first_kind, -LATEST_NS, focus.events.starts[focus.members[0]])]
     for loop in loops:
         steady = _first_steady(loop)

@@ -70,10 +70,12 @@ class Figure:
     def caption(self) -> str:
         """The line above the figure, which names its sessions and its filter after the title."""
         caption = f"{self.title} – {self.subject.opened.session.name}"
+        wanted = self.subject.trace.filter
         if self.subject.compared:
             caption += f" against {self.subject.compared.base.session.name}"
-        if self.subject.trace.filter:
-            caption += f", only {self.subject.trace.filter}"
+            wanted = self.subject.filter_for_comparing
+        if wanted:
+            caption += f", only {wanted}"
         return caption
 
     def make_legend(self, *first: tuple[str, int], names: Sequence[str] | None = None) -> None:

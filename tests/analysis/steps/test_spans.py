@@ -42,6 +42,13 @@ def test_a_span_of_few_steps_keeps_their_numbers_and_is_not_cut_into_layers(firs
     assert steps.table().records() == whole.table().records()[first : last + 1]
 
 
+def test_the_rest_of_a_step_is_not_called_set_up():
+    trace = repeated(training, 12).trace()
+    step = find_steps(trace, None, Progress()).span(4)
+    phases = find_phases(during(trace, Span(step.start_ns + step.duration_ns // 2, 10**12)), None, Progress())
+    assert [phase.kind for phase in phases.phases] == [PhaseKind.CUT_OFF, PhaseKind.LOOP]
+
+
 def test_a_span_outside_the_loops_is_searched_for_steps_of_its_own():
     program = repeated(training, 200)
     for _ in range(8):

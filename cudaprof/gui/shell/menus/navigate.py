@@ -47,7 +47,7 @@ def _jumping(front: Front) -> Iterator[Action]:
 
     linked = front.timeline.where(
         lambda pane: pane.timeline and pane.timeline.linked,
-        "Choose GPU work or its launch call on the timeline first.",
+        "Choose GPU work or its launch call on the timeline first. The filter must keep both.",
     )
     yield linked.action("launch", "Follow Lau&nch Arrow", lambda pane: pane.follow_link(), "L")
 

@@ -55,6 +55,7 @@ class SourcePanel(QSplitter):
         self.libraries = QCheckBox(LIBRARIES.title)
         self.libraries.setToolTip(theme.tooltip(LIBRARIES.explanation))
         self.stack = QListWidget()
+        self.stack.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # A long file name must not hide the function.
         self.stack.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._lay_out()
         self._clear(NOTHING_CHOSEN)

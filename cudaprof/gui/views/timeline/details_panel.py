@@ -3,7 +3,7 @@
 from itertools import zip_longest
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QCursor, QMouseEvent, QPalette
+from PySide6.QtGui import QCursor, QMouseEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QCheckBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from cudaprof.analysis.details.sheet import Section, Sheet
@@ -19,6 +19,7 @@ _HEIGHT_PREFERENCE = "details-height"
 _FOLDED_PREFERENCE = "details-folded"
 _USUAL_HEIGHT_PX = 190
 _LEAST_BODY_PX = 50
+_ONE_ROW_FROM_PX = 800
 # When it opens, the panel takes at most this share of the height that it shares with the lanes.
 _MOST_SHARE = 0.7
 _ANY_HEIGHT_PX = (1 << 24) - 1  # This is Qt's QWIDGETSIZE_MAX.
@@ -72,6 +73,9 @@ class DetailsPanel(QWidget):
         self._fold_button = theme.button("Fold", "Fold or Unfold Details (I)")
         self._close_button = theme.button("Close", "Choose Nothing (Esc)")
         self._heading = QWidget()
+        self._heading_rows = QVBoxLayout(self._heading)
+        self._first_row = QHBoxLayout()
+        self._place_row = QHBoxLayout()
         self._body = QWidget()
         self.splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self._lay_out(lanes)
@@ -79,11 +83,16 @@ class DetailsPanel(QWidget):
         self.hide()
 
     def _lay_out(self, lanes: QWidget) -> None:
-        heading = QHBoxLayout(self._heading)
-        heading.setContentsMargins(design.TIGHT_PX, 0, 0, 0)
+        self._heading_rows.setContentsMargins(design.TIGHT_PX, 0, 0, 0)
+        self._heading_rows.setSpacing(0)
+        heading = self._first_row
+        heading.setSpacing(design.TIGHT_PX)
+        self._heading_rows.addLayout(heading)
         heading.addWidget(self.title, 1)
-        heading.addWidget(self.place, 1)
-        for control in (self.libraries, self.kernel_button, self._copy_button, self._fold_button, self._close_button):
+        heading.addLayout(self._place_row, 1)
+        self._place_row.addWidget(self.place, 1)
+        self._place_row.addWidget(self.libraries)
+        for control in (self.kernel_button, self._copy_button, self._fold_button, self._close_button):
             heading.addWidget(control)
 
         sections = QSplitter(childrenCollapsible=False)
@@ -110,6 +119,19 @@ class DetailsPanel(QWidget):
         # The code views share this switch.
         self.libraries.clicked.connect(self._set_libraries)
         self._preferences.options_changed.connect(self._fill)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Gives the line a row of its own while room is short, as with two sessions side by side."""
+        is_narrow = self.width() < _ONE_ROW_FROM_PX
+        has_own_row = self._heading_rows.count() > 1
+        if is_narrow and not has_own_row:
+            self._first_row.removeItem(self._place_row)
+            self._heading_rows.addLayout(self._place_row)
+        elif has_own_row and not is_narrow:
+            self._heading_rows.removeItem(self._place_row)
+            self._first_row.insertLayout(1, self._place_row, 1)
+        if self.is_folded:
+            self.setMaximumHeight(self._heading_rows.sizeHint().height())
 
     @property
     def is_folded(self) -> bool:

@@ -62,6 +62,17 @@ def test_one_click_tells_why_the_gpu_idles_and_a_second_opens_that_line(qtbot, w
     assert window.view.pane.panel.source.marked_line.text == "load()"
 
 
+def test_in_a_narrow_panel_the_line_stands_below_the_cause(qtbot, window, pane):
+    click(qtbot, window, pane.view.drawing, on_busy_lane(pane, 25_000_000))
+    qtbot.waitUntil(pane.details.isVisible)
+    title = pane.details.title
+    for width_px, is_below in ((800, True), (1280, False)):
+        window.resize(width_px, 720)
+        settle(qtbot, window)
+        assert (pane.details.place.y() > title.geometry().bottom()) == is_below
+        assert title.width() >= title.fontMetrics().horizontalAdvance(title.text())
+
+
 def test_work_that_the_filter_hides_makes_no_gap(qtbot, window, pane):
     window.view.filter_bar.narrow(name="relu")
     settle(qtbot, window)

@@ -100,6 +100,7 @@ def test_under_steady_a_base_is_not_cut_to_the_time_of_another_run(qtbot, traini
     headline = training.view.comparison.headline.text()
     act(qtbot, training, "steady")
     assert training.view.comparison.headline.text() == headline
+    assert "only time" not in training.view.pane.figure.caption
 
     pane = show(qtbot, training, "kernel")
     pane.show_base(training.view.comparison.subject.compared.base)
