@@ -34,15 +34,21 @@ def built(name):
     return f"./{name}"
 
 
-def record(cudaprof, *program):
+def record(cudaprof, *program, echoes=False):
     """Returns the program's figures, the times of day at which things were done, and the peak of memory in MiB."""
     with tempfile.TemporaryDirectory(dir=".") as folder:
         project = Path(folder, "p.cpj")
         command = [*cudaprof, "record", "-p", project, "--", *map(str, program)]
         recorder = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        lines = [(line, time.time()) for line in recorder.stdout]
+        lines = []
+        for line in recorder.stdout:
+            lines.append((line, time.time()))
+            if echoes:
+                print(f"{time.time() % 1000:7.2f} | {line}", end="", flush=True)
         _, status, usage = os.wait4(recorder.pid, 0)
         exited_s = time.time()
+        recorder.stdout.close()
+        recorder.wait()
         text = "".join(line for line, _ in lines)
         if status or "cudaprof: warning" in text:
             sys.exit(f"{command} failed:\n{text}")
@@ -59,7 +65,8 @@ def record(cudaprof, *program):
 
 def graphs(options):
     cudaprof = ONLY_AT_THE_END if options.only_at_the_end else AHEAD
-    figures, done_s, peak_mib = record(cudaprof, built("graph_storm"), round(options.millions * 10**6))
+    program = [built("graph_storm"), round(options.millions * 10**6), options.threads, options.most_seconds]
+    figures, done_s, peak_mib = record(cudaprof, *program, echoes=True)
     assert figures["stored"] == figures["kernels"]
     print(f"graph_storm.cu: {figures['kernels']:,.0f} kernels in {figures['loop_s']:.1f} s")
     for what, at_s in done_s.items():
@@ -84,6 +91,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--millions", type=float, default=30, help="The kernels of graph_storm.cu.")
+    parser.add_argument("--threads", type=int, default=4, help="The threads that launch them.")
+    parser.add_argument("--most-seconds", type=float, default=600, help="After these, it launches no more.")
     parser.add_argument("--only-at-the-end", action="store_true", help="Record graph_storm.cu without storing ahead.")
     parser.add_argument("--launches", type=int, default=2_000_000, help="The launches of storm.cu.")
     parser.add_argument("--rounds", type=int, default=5)
