@@ -35,6 +35,7 @@ class Recorder(QObject):
         super().__init__(parent)
         self._tasks = tasks
         self._control: Control | None = None
+        self._stands_by = False
         self._frame: int | None = None  # The graphics frame to capture: a number, `NEXT_FRAME`, or None for none.
 
     @property
@@ -44,6 +45,15 @@ class Recorder(QObject):
     @property
     def why_busy(self) -> str:
         return "A recording is running." if self.running else ""
+
+    @property
+    def stands_by(self) -> bool:
+        return self.running and self._stands_by
+
+    @property
+    def hides_sessions(self) -> bool:
+        """Whether it takes up the window. A program that stands by does not, since it gives sessions as it runs."""
+        return self.running and not self._stands_by
 
     @property
     def awaits_capture(self) -> bool:
@@ -66,6 +76,7 @@ class Recorder(QObject):
 
     def _follow(self, settings: Settings, run: Callable[[Control, Progress], Recorded]) -> None:
         self._frame = settings.frame
+        self._stands_by = settings.stands_by
         control = Control(Output.LOG_ONLY, on_notice=self.noticed.emit)
         self._control = control
         log = _LogReader()

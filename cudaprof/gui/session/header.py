@@ -14,6 +14,9 @@ from cudaprof.results.units import counted, duration, one_line
 from cudaprof.trace.manifest import Problem
 
 _MOST_PROBLEMS_IN_TOOLTIP = 5
+# Enough for the note of a hang, which has a line for each of eight ranks.
+_MOST_NOTE_LINES = 10
+_MOST_NOTE_CHARACTERS = 1500
 # From this width on, the header has two rows. Below it, the filter and the tabs each need a row of their own.
 _WIDE_PX = 900
 _MOST_TITLE_WIDTH_PX = 260
@@ -40,7 +43,8 @@ class SessionHeader(QWidget):
         self.link_button = theme.button("Link", "Both sides follow each other's tab, filter and zoom")
         self.link_button.setCheckable(True)
         self.facts = theme.Line(muted=True)
-        self.note = theme.Line()
+        self.note = theme.label()
+        self.note.setMinimumWidth(1)  # Or a long word would widen the window.
         self.about = _packed(QVBoxLayout(), self.facts, self.note)
         self._figures = _packed(QHBoxLayout(), self.totals, self.badge, self.link_button, self.close_button)
         # With or without its buttons, so that the views of two sides stand level.
@@ -88,7 +92,7 @@ class SessionHeader(QWidget):
         self.title.setToolTip(theme.tooltip(title, _facts(entry), session.note))
         self.facts.setText(_facts(entry))
         self.facts.setToolTip(theme.tooltip(session.origin, session.selected_part))
-        self.note.setText(one_line(" ".join(session.note.split())))
+        self.note.setText(_beginning(session.note))
         self.note.setToolTip(theme.tooltip(session.note))
         self.note.setVisible(bool(session.note))
 
@@ -126,6 +130,15 @@ def _packed(layout: QBoxLayout, *parts: QWidget) -> QWidget:
     for part in parts:
         layout.addWidget(part)
     return holder
+
+
+def _beginning(note: str) -> str:
+    """Returns a note's lines without the empty ones, cut short if they would crowd out the view."""
+    lines = [one_line(" ".join(line.split())) for line in note.splitlines() if line.strip()]
+    shown = "\n".join(lines[:_MOST_NOTE_LINES])[:_MOST_NOTE_CHARACTERS]
+    if shown == "\n".join(lines):
+        return shown
+    return f"{shown} … (Session Properties has the rest.)"
 
 
 def _facts(entry: Entry) -> str:

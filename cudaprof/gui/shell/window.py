@@ -47,6 +47,7 @@ from cudaprof.gui.state.tasks import Tasks
 from cudaprof.gui.state.workspace import Entry, Workspace
 from cudaprof.gui.views.catalogue import VIEWS
 from cudaprof.gui.views.live.commands import LiveCommands
+from cudaprof.gui.views.live.snapshots import SnapshotCommands
 from cudaprof.reports.manual import FIRST_PAGE
 from cudaprof.sessions.opening import Source
 
@@ -101,7 +102,20 @@ class Window(QMainWindow):
         self.commands = ProjectCommands(self, self.workspace, self.tasks, self.preferences)
         self.profile = ProfileCommands(self, self.workspace, self.tasks, self.commands)
         self.live = LiveCommands(
-            self, recorder=self.profile.recorder, views=self.views, projects=self.commands, preferences=self.preferences
+            self,
+            recorder=self.profile.recorder,
+            workspace=self.workspace,
+            views=self.views,
+            projects=self.commands,
+            preferences=self.preferences,
+        )
+        self._snapshots = SnapshotCommands(
+            self,
+            live=self.live,
+            workspace=self.workspace,
+            projects=self.commands,
+            tasks=self.tasks,
+            preferences=self.preferences,
         )
         self.debug = DebugCommands(
             docks=self.docks,
@@ -160,9 +174,10 @@ class Window(QMainWindow):
         yield from edit_actions(front)
         yield from self.profile.actions()
         yield from self.live.actions()
+        yield from self._snapshots.actions()
         yield from self._session_commands.actions()
         for view in VIEWS.values():
-            yield turning_to(view, self.views, self.sources, recorder)
+            yield turning_to(view, self.views, self.sources, self.live)
         yield from view_actions(front, self.preferences, self.docks)
         yield from navigate_actions(front)
         yield from timeline_event_actions(front)
@@ -215,8 +230,9 @@ class Window(QMainWindow):
         self.sources.changed.connect(self.refresh)
         self.debug.changed.connect(self.refresh)
         self.live.changed.connect(self.refresh)
-        self.tree.clicked.connect(self.live.stop_watching)
-        self.tree.entry_changed.connect(self.live.stop_watching)
+        self._snapshots.changed.connect(self.refresh)
+        self.tree.clicked.connect(self.live.leave_watched)
+        self.tree.itemSelectionChanged.connect(self.live.leave_watched)
         self.commands.code_wanted.connect(self.sources.open)
         self.commands.opening.connect(self.sources.show_session)
         self.commands.watcher.mended.connect(self.banners.withdraw)
@@ -238,7 +254,7 @@ class Window(QMainWindow):
         self.setWindowModified(self.workspace.modified or bool(self.sources.unsaved))
         if not self.view:
             self.welcome.refresh()
-        self.tree.setEnabled(not self.profile.recorder.running)
+        self.tree.setEnabled(not self.profile.recorder.hides_sessions)
         self.pages.setCurrentWidget(self._page_to_show())
         self.live.refresh(is_shown=self.pages.currentWidget() is self.live.page)
         self.actions_by_id.refresh()

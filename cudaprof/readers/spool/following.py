@@ -71,6 +71,11 @@ class FollowedSpool:
     def is_asleep(self) -> bool:
         return self.stands_by and not self.has_segments
 
+    @property
+    def newest_file(self) -> Path:
+        """The file to which its events last went."""
+        return next(reversed(self._read_bytes))
+
     def read_new(self) -> Iterator[Piece]:
         yield from self._pieces([self.path])
         if self.stands_by:

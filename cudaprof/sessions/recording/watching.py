@@ -64,8 +64,7 @@ class Watch:
                 running.update(folder.open_spools())
         if not headers:
             return Picture(Phase.ENDED if self._spools else Phase.WAITING)
-        quiet_s = {path: _quiet_s(path) for path in headers}
-        running = {path for path in headers if path in running or quiet_s[path] < _QUIET_S}
+        running = {path for path in headers if path in running or _quiet_s(path) < _QUIET_S}
         self._spools = {path: self._spools.get(path) or FollowedSpool(path) for path in headers}
         self._choose_steps({path: headers[path].kernels for path in running or headers})
         for spool in self._spools.values():
@@ -75,18 +74,17 @@ class Watch:
         self._free_tensors_of_ended(running)
 
         kernels = sum(header.kernels for header in headers.values())
-        standing_by = [self._spools[path] for path in running if self._spools[path].stands_by]
-        if standing_by and all(self._spools[path].is_asleep for path in running):
+        if running and all(self._spools[path].is_asleep for path in running):
             return Picture(Phase.STANDING_BY, kernels)
         phase = Phase.RECORDING if running else Phase.ENDED
         if not self._devices or not self._latest_ns:
             return Picture(phase, kernels)
         # The program's clock may be another host's. So the time is told by its last record, and by how old that is.
-        now_ns = self._latest_ns - _LAG_NS
-        if not running:
+        if running:
+            quiet_s = min(_quiet_s(self._spools[path].newest_file) for path in running)
+            now_ns = self._latest_ns + round(quiet_s * SECOND_NS) - _LAG_NS
+        else:
             now_ns = self._latest_ns + BIN_NS
-        elif not standing_by:
-            now_ns += round(min(quiet_s.values()) * SECOND_NS)
         return self._picture(phase, kernels, now_ns, style, progress)
 
     def _picture(self, phase: Phase, kernels: int, now_ns: int, style: NameStyle, progress: Progress) -> Picture:

@@ -68,7 +68,11 @@ _EDIT_MENU = Menu(
     ["filter", "filter-target", "filter-span", "steady", "undo", "redo", "clear"],
 )
 _PROFILE_MENU = Menu(
-    "&Profile", ["settings", "start", "stop"], ["watch-folder", "open-watched", "stop-watching"], ["devices"]
+    "&Profile",
+    ["settings", "start", "stop"],
+    ["snapshot", "to-live"],
+    ["watch-folder", "open-watched", "stop-watching"],
+    ["devices"],
 )
 _GO_TO_MENU = Menu(
     "&Go To",

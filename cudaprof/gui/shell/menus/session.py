@@ -107,8 +107,8 @@ class SessionCommands:
 
     def _why_no_action(self) -> str:
         """Returns why no session can be acted on: a recording is running, or none is clicked or active."""
-        if why_not := self._profile.recorder.why_busy:
-            return why_not
+        if self._profile.recorder.hides_sessions:
+            return self._profile.recorder.why_busy
         return "" if self.clicked or self._views.active else NO_SESSION
 
     def _why_no_change(self) -> str:

@@ -17,7 +17,6 @@ from cudaprof.gui.look.colours import colour_key
 from cudaprof.gui.look.theme import Scheme
 from cudaprof.gui.panes.docks import Docks
 from cudaprof.gui.plots.pane import PlotPane
-from cudaprof.gui.recording.recorder import Recorder
 from cudaprof.gui.session.area import SessionViews
 from cudaprof.gui.session.declaration import View
 from cudaprof.gui.shell.menus.front import NO_SESSION, Front
@@ -26,6 +25,7 @@ from cudaprof.gui.state.preferences import Preferences
 from cudaprof.gui.tables.pane import AnalysisPane, TablePane
 from cudaprof.gui.views.calls.kinds import DURATIONS, HISTOGRAM
 from cudaprof.gui.views.counters.kinds import COUNTER_PLOT, MEAN
+from cudaprof.gui.views.live.commands import LiveCommands
 from cudaprof.gui.views.summary.kinds import COLUMN_PLOT, can_plot
 from cudaprof.results.name_styles import NameStyle
 
@@ -41,11 +41,11 @@ _NAME_STYLE_TITLES = {
 }
 
 
-def turning_to(view: View, sessions: SessionViews, sources: SourcePages, recorder: Recorder) -> Action:
+def turning_to(view: View, sessions: SessionViews, sources: SourcePages, live: LiveCommands) -> Action:
     """Declares the action that shows a view of the active session, even while a source file hides the session."""
 
     def why_not() -> str:
-        if recorder.running or not sessions.active:
+        if live.is_live or not sessions.active:
             return NO_SESSION
         return view.why_absent(sessions.active.entry.session)
 

@@ -32,7 +32,50 @@ class Sight:
         return cls(picture, ShortNames(leader.name for leader in picture.leaders or ()))
 
 
-class Follower(QObject):
+class Following(QObject):
+    """Follows one folder at a time. `sight` is the last of that folder, and `seen` tells of a new one."""
+
+    seen = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.sight: Sight | None = None
+        self._follower: _Follower | None = None
+        self._stopped: list[_Follower] = []
+        self._is_shut_down = False
+
+    def follow(self, folder: Path | None, style: NameStyle, is_wanted: bool) -> None:
+        if self._follower and self._follower.folder != folder:
+            self._stop()
+        if folder and not self._follower and not self._is_shut_down:
+            self._follower = _Follower(folder, style, self)
+            self._follower.seen.connect(self._on_sight)
+        if self._follower:
+            self._follower.style = style
+            self._follower.is_wanted = is_wanted
+
+    def shut_down(self) -> None:
+        self._is_shut_down = True
+        self._stop()
+        for follower in self._stopped:
+            follower.wait()
+
+    def _stop(self) -> None:
+        for ended in [follower for follower in self._stopped if follower.wait(0)]:
+            self._stopped.remove(ended)
+            ended.deleteLater()
+        if self._follower:
+            self._follower.stop()
+            self._stopped.append(self._follower)
+        self._follower = None
+        self.sight = None
+
+    def _on_sight(self, sight: Sight) -> None:
+        self.sight = sight
+        self.seen.emit()
+
+
+class _Follower(QObject):
     """Follows one folder until `stop`. It is no task, since the status bar would never be at rest.
 
     It looks only while `is_wanted`, and afterwards goes on where it was.
