@@ -18,6 +18,7 @@ PIECE = 1 << 18
 CACHED = 1 << 15
 # The bits of an int64 without its sign.
 _PACKED_BITS = 63
+_FEW_KEYS = 4
 
 # Has one entry, the longest array that `every` has made. The entry vanishes once no slice of the array is in use.
 _shared_range: WeakValueDictionary[str, Indices] = WeakValueDictionary()
@@ -72,7 +73,16 @@ def stable_order(values: NDArray[Any], descending: bool = False) -> Indices:
         packed[part] |= np.arange(part.start, part.stop)
     packed.sort()
     packed &= (1 << position_bits) - 1
-    return packed.astype(np.int32)
+    return _halved_in_place(packed)
+
+
+def _halved_in_place(values: Times) -> Indices:
+    """Does what `astype(np.int32)` does, in the memory of `values`. Nothing else may refer to that array."""
+    count = len(values)
+    for part in pieces(count):
+        values.view(np.int32)[part] = values[part].astype(np.int32)
+    values.resize((count + 1) // 2, refcheck=False)
+    return values.view(np.int32)[:count]
 
 
 def _ranks_of_rising(values: NDArray[Any]) -> Indices:
@@ -141,6 +151,13 @@ def search_nearby(values: Integers, keys: Integers) -> Integers:
 def groups(keys: Integers) -> Iterator[tuple[int, Indices]]:
     """Yields each distinct key, in rising order, with the positions that have it."""
     if not len(keys):
+        return
+    least = int(keys.min())
+    most = int(keys.max())
+    if most - least < _FEW_KEYS:  # A pass for each then takes less time and memory than sorting.
+        for key in range(least, most + 1):
+            if len(members := marked(keys == key)):
+                yield key, members
         return
     order = stable_order(keys)
     ordered = gather(keys, order)

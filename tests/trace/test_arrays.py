@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cudaprof.trace.arrays import count_below, distinct, every, stable_order
+from cudaprof.trace.arrays import count_below, distinct, every, groups, stable_order
 
 
 @pytest.mark.parametrize("length", [0, 1, 100, 200_001])
@@ -39,3 +39,9 @@ def test_counting_arrays_share_their_memory():
 def test_distinct_is_numpys_unique(values):
     values = np.array(values, np.int64)
     assert distinct(values).tolist() == np.unique(values).tolist()
+
+
+@pytest.mark.parametrize("largest", [2, 99])
+def test_groups_come_in_rising_order_whether_keys_are_few_or_many(largest):
+    keys = np.array([largest, -1, largest, 0], np.int8)
+    assert [(key, members.tolist()) for key, members in groups(keys)] == [(-1, [1]), (0, [3]), (largest, [0, 2])]

@@ -40,6 +40,9 @@ def split_work(work: Work, fields: Sequence[str]) -> Iterator[WorkPart]:
     for number, combination in enumerate(combinations):
         its_shapes = combination.pop("shape_list")
         part_of_shape[its_shapes] = number
+    if len(combinations) == 1 and len(work.events):  # This spares a list of all calls.
+        yield WorkPart(every(len(work.events)), **combinations[0])
+        return
     for number, members in groups(gather(part_of_shape, work.events.keys)):
         yield WorkPart(members, **combinations[number])
 

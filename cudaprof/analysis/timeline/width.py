@@ -44,7 +44,8 @@ def width_lanes(trace: Trace, in_order: bool, split: str, with_cpu: bool, progre
         (gpu_lane,) = lanes_in_memory([Strip(_title(part, split, stream_titles), group, gpu_events, gpu_rows)])
         cpu_lane = None
         if with_cpu:
-            with_cpu_time = part.members[gather(cpu_ns, part.members) > 0]
+            has_cpu_time = gather(cpu_ns > 0, part.members)
+            with_cpu_time = part.members if has_cpu_time.all() else part.members[has_cpu_time]
             if len(with_cpu_time):
                 cpu_rows = stack(cpu_events, with_cpu_time, MOST_CPU_ROWS)
                 (cpu_lane,) = lanes_in_memory([Strip("CPU time", group, cpu_events, cpu_rows)])

@@ -74,6 +74,8 @@ class View:
     shortcut: str = ""
     # Whether its pane keeps a process running. Such a pane is deleted when the user leaves the session.
     runs_process: bool = False
+    # Whether its content has an entry for each call. In a large run, that is dropped while another view is shown.
+    holds_every_call: bool = False
     # Whether the session's warnings stand above the view.
     shows_warnings: bool = False
     # Even without `shows_warnings`, the warnings are shown in a session that meets this need.

@@ -9,6 +9,7 @@ import msgspec
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from cudaprof.analysis.events.work import BULKY_CALLS
 from cudaprof.gui.panes.pane import Pane
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.session.comparison_bar import ComparisonBar
@@ -38,6 +39,7 @@ class PaneStack(QStackedWidget):
         self._subject: Subject | None = None
         self._saved_states = saved_states
         comparison.changed.connect(self._supply_comparison)
+        self.currentChanged.connect(self._release_bulky_panes)
 
     @property
     def saved_states(self) -> dict[str, dict[str, Any]]:
@@ -78,6 +80,17 @@ class PaneStack(QStackedWidget):
                 pane.set_subject(None)
                 pane.when_ready(partial(_choose_again, pane, basis, choose))
 
+    def _release_bulky_panes(self) -> None:
+        """Drops what hidden panes hold of millions of calls. They build it again, with their choice, when shown."""
+        for key, pane in list(self.panes.items()):
+            is_hidden = pane is not self.currentWidget()
+            subject = pane.subject
+            if is_hidden and pane.ready and self._views[key].holds_every_call and subject and _is_bulky(subject):
+                choose = pane.chooser()
+                pane.reload()
+                if choose:
+                    pane.when_ready(partial(_choose_again, pane, _basis(subject), choose))
+
     def _supply_comparison(self) -> None:
         for key in list(self.panes):
             if self._views[key].compares:
@@ -97,6 +110,10 @@ class PaneStack(QStackedWidget):
             pane.set_subject(self._comparison.subject)
             if not self._comparison.subject:
                 pane.say(self._comparison.absence.title, self._comparison.absence.detail)
+
+
+def _is_bulky(subject: Subject) -> bool:
+    return sum(subject.totals.data["calls"].to_pylist()) >= BULKY_CALLS
 
 
 def _basis(subject: Subject) -> object:

@@ -14,6 +14,7 @@ from cudaprof.analysis.timeline.devices import GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.analysis.timeline.work_tiles import WorkTrack
+from cudaprof.gui.session import pane_stack
 from cudaprof.project.deleting import delete_session
 from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.sessions.importing import Planned, add_sessions
@@ -93,6 +94,16 @@ def test_a_click_from_afar_waits_for_a_task_to_read_its_tile(qtbot, open_window,
     settle(qtbot, window)
     assert pane.figure.selected.span == Span(52_500, 53_000)
     assert {reader is main_thread() for reader in readers} == {False}
+
+
+def test_a_view_of_every_call_is_dropped_while_hidden_and_keeps_its_choice(qtbot, open_window, file, monkeypatch):
+    monkeypatch.setattr(pane_stack, "BULKY_CALLS", KERNELS)
+    window = open_window(file.path)
+    calls = show(qtbot, window, "calls")
+    calls.view.selectRow(50)
+    show(qtbot, window, "summary")
+    assert not calls.has_content
+    assert show(qtbot, window, "calls").target.name == "rare"
 
 
 def test_the_overview_says_so_if_it_has_looked_only_at_the_beginning(open_window, file, monkeypatch):
