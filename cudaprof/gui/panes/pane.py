@@ -42,6 +42,8 @@ class Pane(QWidget):
         self.tasks = tasks
         self.subject: Subject | None = None
         self.ready = False
+        # Whether its content has an entry for each of millions of calls, and must not be held twice.
+        self.is_bulky = False
         self.search: QLineEdit | None = None
         self._builds_when_shown = False
         self._when_ready: Callable[[], object] | None = None
@@ -169,7 +171,10 @@ class Pane(QWidget):
 
     def _load(self, subject: Subject) -> None:
         self._builds_when_shown = False
-        self._outdated_timer.start()
+        if self.is_bulky:
+            self._show_loading()
+        else:
+            self._outdated_timer.start()
         self.tasks.start(self, "Building the view", self.builder(subject), self._on_built, self._on_failure)
 
     def _show_loading(self) -> None:

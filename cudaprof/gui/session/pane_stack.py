@@ -82,14 +82,12 @@ class PaneStack(QStackedWidget):
 
     def _release_bulky_panes(self) -> None:
         """Drops what hidden panes hold of millions of calls. They build it again, with their choice, when shown."""
-        for key, pane in list(self.panes.items()):
-            is_hidden = pane is not self.currentWidget()
-            subject = pane.subject
-            if is_hidden and pane.ready and self._views[key].holds_every_call and subject and _is_bulky(subject):
+        for pane in list(self.panes.values()):
+            if pane.is_bulky and pane.ready and pane.subject and pane is not self.currentWidget():
                 choose = pane.chooser()
                 pane.reload()
                 if choose:
-                    pane.when_ready(partial(_choose_again, pane, _basis(subject), choose))
+                    pane.when_ready(partial(_choose_again, pane, _basis(pane.subject), choose))
 
     def _supply_comparison(self) -> None:
         for key in list(self.panes):
@@ -105,6 +103,7 @@ class PaneStack(QStackedWidget):
             pane.set_subject(None)
             pane.say(why_absent)
         elif not view.compares:
+            pane.is_bulky = view.holds_every_call and self._subject is not None and _is_bulky(self._subject)
             pane.set_subject(self._subject)
         else:
             pane.set_subject(self._comparison.subject)
