@@ -8,8 +8,8 @@ namespace cudaprof {
 namespace {
 
 // A stack that is read only now and then takes some microseconds. So a sleeping collector reads those of a model's
-// parameters, and then only a few after each flush.
-constexpr int MOST_STACKS_AT_ONCE = 5'000, LARGE_STACKS_PER_FLUSH = 4, SMALL_STACKS_PER_FLUSH = 1;
+// parameters, and then only a few after each flush. The last of those are kept for large blocks.
+constexpr int MOST_STACKS_AT_ONCE = 5'000, STACKS_PER_FLUSH = 5, STACKS_FOR_LARGE_BLOCKS = 4;
 constexpr int64_t LARGE_BYTES = 1 << 20;
 
 // The first tensor of a segment has the segment's address.
@@ -24,8 +24,7 @@ MemoryLog::MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, S
       monitor_(monitor),
       records_everything_(settings.records_everything()),
       stands_by_(settings.stands_by()),
-      large_stacks_left_(MOST_STACKS_AT_ONCE),
-      small_stacks_left_(MOST_STACKS_AT_ONCE) {
+      stacks_left_(MOST_STACKS_AT_ONCE) {
   spool_.note("memory", "");
   if (!stands_by_) return;
   restate();
@@ -35,9 +34,8 @@ MemoryLog::MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, S
 // Both return false if the collector is awake, and the caller must record the event in full.
 bool MemoryLog::note_allocated_asleep(const Block& block) {
   format::Memory record{flushed_ns_, block.address, block.bytes, 0, 0, block.device, block.kind, block.allocator};
-  std::atomic<int>& stacks_left = block.bytes >= LARGE_BYTES ? large_stacks_left_ : small_stacks_left_;
-  if (stacks_left > 0) {
-    stacks_left--;
+  if (stacks_left_ > (block.bytes >= LARGE_BYTES ? 0 : STACKS_FOR_LARGE_BLOCKS)) {
+    stacks_left_--;
     record.stack = own_stack();
     record.thread = own_thread();
   }
@@ -121,8 +119,7 @@ void MemoryLog::flush() {
 
 void MemoryLog::renew_stack_allowance() {
   flushed_ns_ = now_ns();
-  large_stacks_left_ = std::min(large_stacks_left_ + LARGE_STACKS_PER_FLUSH, MOST_STACKS_AT_ONCE);
-  small_stacks_left_ = std::min(small_stacks_left_ + SMALL_STACKS_PER_FLUSH, MOST_STACKS_AT_ONCE);
+  stacks_left_ = std::min(stacks_left_ + STACKS_PER_FLUSH, MOST_STACKS_AT_ONCE);
 }
 
 void MemoryLog::restate() {

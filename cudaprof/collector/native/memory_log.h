@@ -54,7 +54,7 @@ class MemoryLog {
   // Between snapshots, only `live_` is kept. Blocks then get the time of the last flush, and only so many a stack.
   std::atomic<bool> is_asleep_{false};
   std::atomic<int64_t> flushed_ns_{0};
-  std::atomic<int> large_stacks_left_, small_stacks_left_;
+  std::atomic<int> stacks_left_;
   // Empty unless the process stands by.
   LiveBlocks live_;
   Batch filling_;
