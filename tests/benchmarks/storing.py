@@ -1,6 +1,7 @@
 """How long `record` takes after a program's end, and whether storing ahead slows the program. Needs a GPU and nvcc.
 
-`graphs` records graph_storm.cu once. `launches` records storm.cu in turns with and without storing ahead.
+`graphs` records graph_storm.cu once, whose 30 million kernels are to be stored within 5 s.
+`launches` records storm.cu in turns with and without storing ahead.
 """
 
 import argparse
@@ -70,7 +71,7 @@ def graphs(options):
     assert figures["stored"] == figures["kernels"]
     print(f"graph_storm.cu: {figures['kernels']:,.0f} kernels in {figures['loop_s']:.1f} s")
     for what, at_s in done_s.items():
-        print(f"  {what:17} {at_s - figures['ended_s']:5.2f} s after its last kernel (at most 5)")
+        print(f"  {what:17} {at_s - figures['ended_s']:5.2f} s after its last kernel")
     print(f"  peak memory of the largest process: {peak_mib:.0f} MiB")
 
 
@@ -91,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--millions", type=float, default=30, help="The kernels of graph_storm.cu.")
-    parser.add_argument("--threads", type=int, default=4, help="The threads that launch them.")
+    parser.add_argument("--threads", type=int, default=8, help="The threads that launch them.")
     parser.add_argument("--most-seconds", type=float, default=600, help="After these, it launches no more.")
     parser.add_argument("--only-at-the-end", action="store_true", help="Record graph_storm.cu without storing ahead.")
     parser.add_argument("--launches", type=int, default=2_000_000, help="The launches of storm.cu.")
