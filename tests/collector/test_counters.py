@@ -67,7 +67,8 @@ def test_a_named_metric_is_a_column_and_an_unknown_one_a_warning(scripted):
     assert [name for name in kernels.column_names if "__" in name] == ["dram__bytes_read.sum [byte]"]
     assert counted(profile) == [("a", 5)]
     assert profile.warnings == [
-        "This GPU has no metric no__such.sum, dram__bytes.wrong. `ncu --query-metrics` lists them."
+        "This GPU has no metric no__such.sum, dram__bytes.wrong. `ncu --query-metrics` lists them.",
+        "The samples of a have no SASS and no lines. CUPTI did not hand over its code.",  # The double has loaded none.
     ]
 
 
