@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudaprof.trace.names import base_name
+from cudaprof.trace.names import base_name, without_abi_tags
 
 PYTHON_SUFFIXES = (".py", ".pyi")
 _FUNCTION = re.compile(r"(?P<indent>[ \t]*)def +(?P<name>\w+) *[(\[]")
@@ -17,7 +17,6 @@ _KERNEL_DECORATOR = re.compile(r"\s*@(?:(?:triton|tr|cuda|gluon)\.jit|[\w.]*\b(?
 _CUDA_KERNEL = re.compile(
     r"__global__\s+(?:[\w:]+\s+|__\w+__\s*\([^;{}]*?\)\s*)+?(?P<name>(?!__\w+__)\w+)\s*\([^;{}]*\{"
 )
-_ABI_TAG = re.compile(r"\[abi:[^\]]*\]")
 _LONG_QUOTES = ('"""', "'''")
 _CLOSING_BRACKETS = (")", "]", "}")
 
@@ -42,7 +41,7 @@ def is_python(path: Path) -> bool:
 
 def written_name(kernel: str) -> str:
     """Returns a kernel's name as its source has it, without the module, the tags and the types that Numba adds."""
-    return base_name(_ABI_TAG.sub("", kernel))
+    return base_name(without_abi_tags(kernel))
 
 
 def definitions(text: str) -> list[Definition]:

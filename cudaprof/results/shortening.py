@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from cudaprof.trace.names import split_signature
+from cudaprof.trace.names import split_signature, without_abi_tags
 
 # The most characters that a name may take inside a sentence.
 WIDTH_IN_SENTENCE = 60
@@ -68,8 +68,8 @@ def _compact_where_distinct(names: set[str], width: int) -> dict[str, str]:
 
 @lru_cache(_MOST_REMEMBERED)
 def _compact(name: str) -> str:
-    """Returns a C++ signature without its return type, scopes and parameters."""
-    signature = split_signature(name)
+    """Returns a C++ signature without its return type, scopes, tags and parameters."""
+    signature = split_signature(without_abi_tags(name))
     if not signature:
         return name
     function, template_arguments = signature

@@ -12,6 +12,11 @@ _CLOSING_BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _LESS_THAN_OPERATOR = re.compile(r"\boperator(<<?)")
 
 
+def without_abi_tags(name: str) -> str:
+    """Returns a name without tags such as [abi:v1], in which Numba encodes its options at length."""
+    return re.sub(r"\[abi:[^\]]*\]", "", name)
+
+
 def demangle(symbol: str) -> str | None:
     """Returns the C++ name of a symbol, or None if it is no mangled name.
 
