@@ -11,6 +11,7 @@ from cudaprof.system.progress import Progress
 from cudaprof.trace.declaration import DEVICE, NAME, STREAM, Rows, StoredTable
 from cudaprof.trace.filter import Filter, Span
 from cudaprof.trace.needs import Need, UnmetNeed
+from cudaprof.trace.remembering import remembered
 from cudaprof.trace.schema import API_CALLS, STORED_TABLES
 from cudaprof.trace.trace import Trace
 from cudaprof.trace.views import Narrowing
@@ -31,6 +32,9 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
     for table in STORED_TABLES.values():
         if table.rows is not Rows.FACTS and trace.has(table.name):
             tests = [test for test in _conditions(table, wanted) if test != "true"]
+            if wanted.span and table.work_kind and _has_all_times(trace, table.name, progress):
+                # This hides nothing more, but lets DuckDB skip the row groups outside the span.
+                tests.append(f"start_ns < {wanted.span.end_ns} AND end_ns >= {wanted.span.start_ns}")
             if tests:
                 conditions[table.name] = " AND ".join(tests)
     tables = _matching_names(trace, wanted.name, progress) if wanted.name else {}
@@ -43,6 +47,13 @@ def filtered(trace: Trace, wanted: Filter, progress: Progress) -> Trace:
             if trace.has(table.name) and (join := in_range.join_sql(table)):
                 joins[table.name] = join
     return trace.narrowed(Narrowing(wanted, conditions, tables, joins))
+
+
+@remembered
+def _has_all_times(trace: Trace, table: str, progress: Progress) -> bool:
+    """Tells whether every row has a start and an end. The files' statistics answer that."""
+    untimed = [f"SELECT 1 FROM {table} WHERE {time} IS NULL" for time in ("start_ns", "end_ns")]
+    return not len(trace.query(f"{' UNION ALL '.join(untimed)} LIMIT 1", progress))
 
 
 def _conditions(table: StoredTable, wanted: Filter) -> list[str]:
