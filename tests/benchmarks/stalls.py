@@ -105,6 +105,10 @@ def contest(name, command, rounds, folder):
         ncu_s, _ = timed(*NCU, "--launch-count", "3", "-f", "-o", report, *command)
         ncu_lines_s, page = timed("ncu", "-i", report, "--page", "source", "--csv", "--print-source", "cuda,sass")
         times.append((own_s, ncu_s, own_s + own_lines_s, ncu_s + ncu_lines_s))
+        print(
+            f"{name}: record {own_s:.2f} + stalls {own_lines_s:.2f} s, ncu {ncu_s:.2f} + {ncu_lines_s:.2f} s",
+            flush=True,
+        )
         largest_gaps |= gaps(project, page)
     own_s, ncu_s, own_whole_s, ncu_whole_s = map(statistics.median, zip(*times, strict=True))
     print(f"{name}: recording {own_s:.2f} s, ncu {ncu_s:.2f} s, ratio {own_s / ncu_s:.2f}")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ import cudaprof
 from cudaprof.collector.counting import Counting
 from cudaprof.collector.passes import COUNTERS, STALLS, wanted_passes
 from cudaprof.collector.settings import Settings
+from cudaprof.compiler.disassembly import disassemble
+from cudaprof.readers.spool import early_sass
+from cudaprof.sessions.recording import local
 
 SOURCE = 'extern "C" __global__ void scale(float* x) { x[threadIdx.x] *= 2; }'
 
@@ -61,6 +65,22 @@ def test_a_kernel_from_a_string_gets_the_line_of_the_python_file(scripted, cubin
     Path("python3").symlink_to(scripted)
     (line,) = record("./python3", f"module:{cubin} launch:scale:1:20").stalls().to_pylist()
     assert (line["file"], line["line"], line["text"]) == (str(script), 3, SOURCE)
+
+
+@needs_nvcc
+def test_a_kernel_is_disassembled_once_while_the_pass_still_runs(scripted, cubin, monkeypatch):
+    def noting(*arguments):
+        threads.append(threading.current_thread().name)
+        Path("disassembling").touch()
+        return disassemble(*arguments)
+
+    threads = []
+    monkeypatch.setattr(local, "allowed_cores", lambda: 8)
+    monkeypatch.setattr(early_sass, "disassemble", noting)
+    script = f"""{scripted} init module:{cubin} launch:scale:1:20 sync
+        while [ -n "$CUDAPROF_STALLS" ] && [ ! -e disassembling ]; do sleep 0.05; done"""
+    (line,) = cudaprof.record(["sh", "-c", script], counters="stalls").stalls().to_pylist()
+    assert (line["line"], threads, early_sass._begun) == (1, ["cudaprof-disassembling_0"], {})
 
 
 @needs_nvcc

@@ -3,7 +3,6 @@
 The source files of another host are read there when its spools are fetched, and kept in a file beside the spools.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,9 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from cudaprof.compiler.disassembly import SassInstruction, disassemble, has_line_information
+from cudaprof.compiler.disassembly import SassInstruction, has_line_information
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.destination import blaming
+from cudaprof.readers.spool.early_sass import instructions_of, sampled_symbols
 from cudaprof.readers.spool.header import read_header
 from cudaprof.readers.spool.python_kernels import PythonProgram
 from cudaprof.readers.spool.records import RecordKind, SpoolFile
@@ -51,7 +51,7 @@ class SampledModule:
         if len(cubin) <= largest:
             self.cubin = cubin
         try:
-            self.instructions = disassemble(cubin, self.symbols, progress)
+            self.instructions = instructions_of(cubin, self.symbols, progress)
             self.failure = None
         except CudaprofError as error:
             self.failure = str(error)
@@ -59,10 +59,7 @@ class SampledModule:
 
 def sampled_modules(spool: SpoolFile, progress: Progress, only_with_lines: bool = False) -> list[SampledModule]:
     """Returns the modules that have samples or counts. They are disassembled side by side, as each takes 0.3 s."""
-    symbols = defaultdict(set)
-    for kind in (RecordKind.STALL_SAMPLES, RecordKind.INSTRUCTION_COUNT):
-        for cubin_id, function in set(spool.all(kind)[["cubin", "function"]].tolist()):
-            symbols[cubin_id].add(spool.names[function])
+    symbols = sampled_symbols(spool)
     modules = {cubin_id: SampledModule(cubin_id, symbols[cubin_id]) for cubin_id in sorted(symbols)}
     with ThreadPoolExecutor(_MOST_DISASSEMBLERS) as pool:
         readings = []

@@ -3,13 +3,13 @@
 import importlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 
 from cudaprof.collector import cupti
 from cudaprof.collector.command import plain_command
 from cudaprof.collector.control import Control
 from cudaprof.collector.injection import require_collector
-from cudaprof.collector.passes import wanted_passes
+from cudaprof.collector.passes import STALLS, wanted_passes
 from cudaprof.collector.settings import Collector, Settings
 from cudaprof.errors import CudaprofError, explain
 from cudaprof.hardware.devices import find_gpus
@@ -48,6 +48,14 @@ class LocalSite:
 
     def record(self, session: Session, outcome: Outcome) -> Recorded:
         """Runs the program and stores the run. Raises only if the program did not start."""
+        if outcome.run != STALLS.run or allowed_cores() <= _CORES_FOR_THE_PROGRAM:
+            return self._record(session, outcome, nullcontext())
+        from cudaprof.readers.spool.early_sass import EarlyDisassembler
+
+        with closing(EarlyDisassembler(self._file.spool(session.id, outcome).spools)) as disassembler:
+            return self._record(session, outcome, disassembler.watching())
+
+    def _record(self, session: Session, outcome: Outcome, while_running: AbstractContextManager[None]) -> Recorded:
         from cudaprof.collector.run import run
 
         if self._control.afterwork:
@@ -58,7 +66,7 @@ class LocalSite:
             threading.Thread(target=_import_all, args=modules).start()
         spool = self._file.spool(session.id, outcome)
         log = self._file.log(session.id, outcome)
-        with storing_ahead(spool) if stores_early else nullcontext():
+        with storing_ahead(spool) if stores_early else nullcontext(), while_running:
             journal = run(self._command, self._settings, spool, log, outcome.run, self._control)
         assert journal.ending
         with ThreadPoolExecutor() as pool:
