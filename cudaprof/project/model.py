@@ -168,6 +168,9 @@ class Session:
             offered.add(Need.STACKS)
         if self._has_table("allocations") or self._has_table("allocation_failures"):
             offered.add(Need.MEMORY)
+        in_passes = [process for outcome in self.extra_passes for process in outcome.manifest.processes]
+        if any("stall_samples" in process.tables for process in in_passes):
+            offered.add(Need.STALLS)
         return frozenset(offered)
 
     @property

@@ -127,3 +127,10 @@ def test_a_finding_leads_to_its_kernel(qtbot, open_window, counted_project):
     first = window.view.panes["overview"].view.figure.insights.findings[0]
     assert (window.view.current.key, window.view.pane.target.name) == ("kernel", first.kernel)
     assert window.view.pane.page.pages.new.verdict.startswith("It is bound by")
+
+
+def test_a_session_with_samples_has_a_tab_for_its_stalls(qtbot, open_window, sampled):
+    window = open_window(sampled("slow"))
+    show(qtbot, window, "summary")
+    assert "stalls" in [view.key for view in window.view.tabs.views_row.offered]
+    assert show(qtbot, window, "stalls").view.model().rowCount()
