@@ -8,7 +8,7 @@ from cudaprof.analysis.catalogue import NO_WORK
 from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.step_sizes import steps_correspond
 from cudaprof.analysis.events.extent import extent
-from cudaprof.analysis.timeline.lanes import Item
+from cudaprof.analysis.timeline.lanes import Item, Section
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.plots.figure import Hit, NothingToPlot, stretch_target
 from cudaprof.gui.plots.navigation import Domain
@@ -35,8 +35,12 @@ class _Excerpt:
     description: str
 
     def shelf(self, role: str) -> Shelf:
-        """Returns all the excerpt's lanes under one heading. `role` is "Base" or "New"."""
+        """Returns the excerpt's lanes under one heading. `role` is "Base" or "New".
+
+        Clocks and power are left out. They are read too seldom for one step, and would push the two sides apart.
+        """
         drawings = [drawing for shelf in self.figure.shelves for drawing in shelf.drawings]
+        drawings = [drawing for drawing in drawings if drawing.lane.group.section is not Section.SENSORS]
         gpu_roles = {lane: gpu_role for shelf in self.figure.shelves for lane, gpu_role in shelf.gpu_roles.items()}
         return Shelf(role, f"{role}: {self.description}, {duration(self.span.duration_ns)}", drawings, gpu_roles)
 
