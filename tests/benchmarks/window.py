@@ -65,6 +65,7 @@ class Driver:
         self.window = Window()
         self.window.resize(1920, 1080)
         self.window.show()
+        self.opened_s = time.time()
         self.window.commands.open_sources([Source.parse(source)])
         self.beat_s = time.monotonic()
         self.stalls = []
@@ -192,12 +193,12 @@ def first_screen(source):
 
 
 def start_once(source):
-    """Prints the times at which the overview and then the timeline are on the screen."""
+    """Prints when the window began to open the project, and when the overview and then the timeline showed."""
     driver = first_screen(source)
     overview_s = time.time()
     driver.window.actions_by_id["view.timeline"].trigger()
     driver.wait(driver.is_shown)
-    print(overview_s, time.time(), flush=True)
+    print(driver.opened_s, overview_s, time.time(), flush=True)
     driver.window.close()
 
 
@@ -207,11 +208,12 @@ def time_starts(source):
         began_s = time.time()
         shown = subprocess.check_output([sys.executable, __file__, source, "--only", "one-start"])
         waits_s.append([float(shown_s) - began_s for shown_s in shown.split()])
-    overview_s, timeline_s = zip(*waits_s, strict=True)
+    _, overview_s, timeline_s = zip(*waits_s, strict=True)
     for title, seconds in {
         "First screen, from the start of Python": overview_s,
         "Timeline, from the start of Python": timeline_s,
-        "Timeline, from the click on its tab": [timeline - overview for overview, timeline in waits_s],
+        "Timeline, from opening the project": [timeline - opened for opened, _, timeline in waits_s],
+        "Timeline, from the click on its tab": [timeline - overview for _, overview, timeline in waits_s],
     }.items():
         print(f"{title}: {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})", flush=True)
 
