@@ -8,6 +8,7 @@ from cudaprof.hardware.metrics import PIPES
 from cudaprof.results import columns as c
 from cudaprof.results.units import Unit, show
 
+BOUND_CODES = ("memory_bound", "compute_bound", "latency_bound")
 UNCOALESCED_PERCENT = 50
 # Memory moves in sectors of 32 bytes, and an access is scattered if it takes at least this many. Wasted bytes alone do
 # not tell: a warp that reads a single address wastes most of a sector too.
@@ -20,6 +21,8 @@ _BALANCED_POINTS = 10
 # The throughput that well-tuned kernels reach.
 _REACHABLE_PERCENT = 85
 _TENSOR_PIPES = {pipe.name for pipe in PIPES if pipe.is_tensor}
+_DOUBLE_PIPE = "FP64"
+USE_FLOAT = "Use float where that is exact enough. A literal such as 0.5 is a double: write 0.5f."
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ def _diagnose_bound(metrics: Mapping[str, Any]) -> Diagnosis:
         remedy = "Do less arithmetic, or cheaper: lower precision, tensor cores, fast intrinsics."
         if metrics.get(c.PIPE.key) in _TENSOR_PIPES:
             remedy = "It already runs on the tensor cores. Only less arithmetic or a narrower type would be faster."
+        elif metrics.get(c.PIPE.key) == _DOUBLE_PIPE:
+            remedy = f"It computes in double precision. {USE_FLOAT}"
         share = 1 - memory / sm  # Beyond that, the memory would be the limit.
         return Diagnosis("compute_bound", "A compute-bound kernel", share, evidence, remedy)
     remedy = "Move fewer bytes: use smaller types, fuse it with its neighbours, or reuse data in shared memory."
@@ -115,11 +120,16 @@ def _diagnose_bound(metrics: Mapping[str, Any]) -> Diagnosis:
     return Diagnosis("memory_bound", "A memory-bound kernel", share, evidence, remedy)
 
 
+def headroom(busiest_percent: float) -> float:
+    """Returns the most of its time that a kernel can save by keeping its busiest unit busier."""
+    return max(1 - busiest_percent / _REACHABLE_PERCENT, 0)
+
+
 def _diagnose_latency(evidence: str, busiest_percent: float, achieved_percent: float | None) -> Diagnosis:
     remedy = "Give each thread more independent loads and arithmetic, and use fewer barriers and atomics."
     if achieved_percent is not None:
         evidence += f", at an achieved occupancy of {achieved_percent:.0f}%"
         if achieved_percent < LOW_ACHIEVED_PERCENT:
             remedy = "Keep more of them resident: launch more blocks, or use fewer registers and less shared memory."
-    share = 1 - busiest_percent / _REACHABLE_PERCENT
+    share = headroom(busiest_percent)
     return Diagnosis("latency_bound", "A latency-bound kernel", share, evidence, f"Its warps mostly wait. {remedy}")

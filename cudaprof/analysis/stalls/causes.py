@@ -23,7 +23,8 @@ _SCOREBOARD_MASK = 0b111
 # DEPBAR waits for a scoreboard that its text names.
 _NAMED_SCOREBOARD = re.compile(r"DEPBAR\S* SB(\d)")
 
-_STORES = frozenset(("STG", "ST", "STL", "RED", "REDG", "SUST", "SURED"))
+_ATOMIC_STORES = frozenset(("RED", "REDG", "SURED"))
+_STORES = _ATOMIC_STORES | {"STG", "ST", "STL", "SUST"}
 _ASYNC_COPY = "LDGSTS"
 _ASYNC_COMMIT = "LDGDEPBAR"
 _LOADS = frozenset(("LDG", "LD", "LDL", "ATOM", "ATOMG", "TEX", "TLD", "TLD4", "TXD", "SULD", "SUATOM"))
@@ -62,8 +63,17 @@ class Causes:
             return sorted(filter(self._is_barrier, before))
         # A warp that has ended is sampled at the next instruction, which may belong to any line.
         if reason == reasons.DRAIN and index > 0 and self._operations[index - 1] == "EXIT":
-            return [index - 1]
+            return self._only_atomics_before(index - 1) or [index - 1]
         return []
+
+    def _only_atomics_before(self, index: int) -> list[int]:
+        """Returns the stores that may run before an instruction if all are atomics, and otherwise none.
+
+        No warp waits for an atomic whose result is unused, until it ends.
+        """
+        before = self._earlier(index, is_last=lambda _: False)
+        stores = sorted(earlier for earlier in before if self._operations[earlier] in _STORES)
+        return stores if all(self._operations[store] in _ATOMIC_STORES for store in stores) else []
 
     def _awaited(self, index: int) -> list[int]:
         boards = [board for board in _SCOREBOARDS if self._waits_for(index, board)]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from cudaprof.analysis.counters.diagnoses import CONFLICTS_PERCENT, UNCOALESCED_PERCENT, Diagnosis
+from cudaprof.analysis.counters.diagnoses import CONFLICTS_PERCENT, UNCOALESCED_PERCENT, USE_FLOAT, Diagnosis
 from cudaprof.analysis.stalls import reasons as r
 from cudaprof.analysis.stalls.operands import operation
 from cudaprof.analysis.stalls.results import Counts, InstructionStalls, KernelStalls, LineStalls, total_cost
@@ -24,6 +24,10 @@ _LOCAL_OPERATIONS = ("LDL", "STL")
 _ATOMIC_OPERATIONS = ("ATOM", "ATOMG", "ATOMS", "RED", "REDG")
 _DOUBLE_OPERATIONS = ("DADD", "DMUL", "DFMA", "DSETP")
 _FLOAT_OPERATIONS = ("FADD", "FMUL", "FFMA", "HADD2", "HMUL2", "HFMA2")
+# A division is a reciprocal with a check of its range, or a call of one of the compiler's routines.
+_DIVISION = re.compile(r"\bMUFU\.RCP|\bFCHK\b|\$__cuda_\w*_(div|rem|rcp|dblrcp)_")
+_FUNCTION = re.compile(r"\bMUFU\.(?!RCP)|\$__cuda_\w*sqrt_")
+_PLAIN_ARITHMETIC = "floating-point arithmetic"
 _TRITON_WORD = re.compile(r"\b(tl|triton\w*)\.")
 
 
@@ -33,6 +37,9 @@ class LineDiagnosis:
 
     line: LineStalls
     diagnosis: Diagnosis
+
+    def __str__(self) -> str:
+        return f"{self.line.place or 'One part of it'} {self.diagnosis.evidence}."
 
 
 def diagnose_lines(stalls: KernelStalls) -> list[LineDiagnosis]:
@@ -139,6 +146,12 @@ def _percent_in(line: LineStalls, operations: Collection[str], reasons: Collecti
     return sum(instruction.cost.percent_of(reasons) for instruction in chosen)
 
 
+def _percent_matching(line: LineStalls, pattern: re.Pattern[str]) -> float:
+    """Returns the share that is charged to the line's instructions that match, but not for global memory."""
+    chosen = [instruction for instruction in line.instructions if pattern.search(instruction.text or "")]
+    return sum(instruction.cost.share_percent - instruction.cost.percent_of(_GLOBAL_MEMORY) for instruction in chosen)
+
+
 def _local_memory(line: LineStalls, _: KernelStalls) -> Diagnosis | None:
     percent = _percent_in(line, _LOCAL_OPERATIONS, _GLOBAL_MEMORY)
     if percent < _LEAST_PERCENT:
@@ -161,16 +174,23 @@ def _arithmetic(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     """Finds the kind of arithmetic that the line spends most in. Its stake leaves out the cycles in which it runs."""
     if kernel.cost.percent_of(_GLOBAL_MEMORY) >= _MEMORY_BOUND_PERCENT:
         return None
+    functions_percent = _percent_matching(line, _FUNCTION)
+    division_percent = _percent_matching(line, _DIVISION)
+    # Both take one unit, and a sigmoid has both. So the larger part stands for their sum.
+    special_kind = "functions such as exp and sin"
+    special_remedy = (
+        "Compute fewer of them: move them out of the loop, reuse results, or approximate them by polynomials."
+    )
+    if division_percent > functions_percent:
+        special_kind = "divisions"
+        special_remedy = (
+            "Divide less often: multiply by a reciprocal that is computed once, or use __fdividef."
+            " For integers, make the divisor a constant, or use 32 bits."
+        )
     kinds = {
-        "functions such as exp and sin": (
-            _percent_in(line, ["MUFU"], (*_ARITHMETIC, *_SHARED_UNITS)),
-            "Compute fewer of them: move them out of the loop, reuse results, or approximate them by polynomials.",
-        ),
-        "double precision": (
-            _percent_in(line, _DOUBLE_OPERATIONS, (*_ARITHMETIC, *_SHARED_UNITS)),
-            "Use float where that is exact enough. A literal such as 0.5 is a double: write 0.5f.",
-        ),
-        "floating-point arithmetic": (
+        special_kind: (functions_percent + division_percent, special_remedy),
+        "double precision": (_percent_in(line, _DOUBLE_OPERATIONS, (*_ARITHMETIC, *_SHARED_UNITS)), USE_FLOAT),
+        _PLAIN_ARITHMETIC: (
             _percent_in(line, _FLOAT_OPERATIONS, _ARITHMETIC),
             "Do less arithmetic, or cheaper: lower precision, or tensor cores. If each step needs the one before,"
             " keep several independent sums.",
@@ -180,7 +200,9 @@ def _arithmetic(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
     percent, remedy = kinds[kind]
     if percent < _LEAST_PERCENT:
         return None
-    stalled_percent = max(percent - line.cost.percent_of([r.SELECTED]), 0)
+    # Plain arithmetic that keeps the scheduler busy is what a GPU is for, so other warps' waits for it are no waste.
+    running = [r.SELECTED, r.NOT_SELECTED] if kind == _PLAIN_ARITHMETIC else [r.SELECTED]
+    stalled_percent = max(percent - line.cost.percent_of(running), 0)
     evidence = f"spends {percent:.0f}% of the kernel's samples in {kind}"
     return Diagnosis("arithmetic", "A line of costly arithmetic", stalled_percent / 100, evidence, remedy)
 

@@ -7,6 +7,7 @@ from itertools import groupby
 import pyarrow as pa
 
 from cudaprof.analysis.stalls.causes import Causes, Step
+from cudaprof.analysis.stalls.passing_on import Shares, charge_routines, charge_turns
 from cudaprof.analysis.stalls.results import (
     Cost,
     Counts,
@@ -38,9 +39,9 @@ def kernel_stalls(trace: Trace, kernel: SampledKernel, progress: Progress) -> Ke
     """Returns the lines and instructions of one of `sampled_kernels`, with those of the functions that it calls."""
     rows = _instruction_rows(trace, kernel, progress)
     is_counted = any(row[metric] for row in rows for metric in INSTRUCTION_METRICS)
-    instructions: list[InstructionStalls] = []
-    for _, function in groupby(rows, lambda row: (row["symbol"], row["cubin"])):
-        instructions += _charged(list(function), is_counted)
+    functions = [_Function(list(members)) for _, members in groupby(rows, lambda row: (row["symbol"], row["cubin"]))]
+    charge_turns([shares for function in functions for shares in function.charged])
+    instructions = [instruction for function in functions for instruction in function.instructions(is_counted)]
 
     texts = {_place(row, "file", "line"): row["text"] for row in rows}
     by_place = defaultdict(list)
@@ -76,36 +77,46 @@ def _instruction_rows(trace: Trace, kernel: SampledKernel, progress: Progress) -
     return rows
 
 
-def _charged(rows: Sequence[Record], is_counted: bool) -> list[InstructionStalls]:
-    """Charges the waits of one function. Several causes share a wait by their accesses, or else equally."""
-    search = Causes([Step(row["instruction"] or "", row["label"], row["control"] or 0) for row in rows])
-    counts = [_counts(row) for row in rows]
-    waiting = [{wait["reason"]: wait["percent"] for wait in row["waits"] or ()} for row in rows]
-    charged: list[dict[str, float]] = [defaultdict(float) for _ in rows]
-    addresses_of_causes: list[set[int]] = [set() for _ in rows]
-    for index, waits in enumerate(waiting):
-        for reason, percent in waits.items():
-            causes = search.of(index, reason)
-            addresses_of_causes[index].update(rows[cause]["address"] for cause in causes)
-            parts = {cause: max(counts[cause].sectors + counts[cause].wavefronts, 1) for cause in causes or [index]}
-            whole = sum(parts.values())
-            for cause, part in parts.items():
-                charged[cause][reason] += percent * part / whole
+class _Function:
+    """One function's instructions, with their waits `charged` to the causes within it."""
 
-    return [
-        InstructionStalls(
-            symbol=row["symbol"],
-            address=row["address"],
-            text=row["instruction"],
-            label=row["label"],
-            place=_place(row, "file", "line"),
-            inlined=_place(row, "inlined_file", "inlined_line"),
-            is_inferred=bool(row["is_inferred"]),
-            cost=Cost(dict(charged[index]), waiting[index], counts[index] if is_counted else None),
-            causes=tuple(sorted(addresses_of_causes[index])),
-        )
-        for index, row in enumerate(rows)
-    ]
+    def __init__(self, rows: Sequence[Record]) -> None:
+        self._rows = rows
+        self._counts = [_counts(row) for row in rows]
+        self._waiting = [{wait["reason"]: wait["percent"] for wait in row["waits"] or ()} for row in rows]
+        self._addresses_of_causes: list[set[int]] = [set() for _ in rows]
+        self.charged: list[Shares] = [defaultdict(float) for _ in rows]
+        steps = [Step(row["instruction"] or "", row["label"], row["control"] or 0) for row in rows]
+        search = Causes(steps)
+        for index, waits in enumerate(self._waiting):
+            for reason, percent in waits.items():
+                causes = search.of(index, reason)
+                self._addresses_of_causes[index].update(rows[cause]["address"] for cause in causes)
+                self._share_out(reason, percent, causes or [index])
+        charge_routines(steps, self._waiting, self.charged)
+
+    def _share_out(self, reason: str, percent: float, causes: Sequence[int]) -> None:
+        """Several causes share a wait by their accesses, or else equally."""
+        parts = {cause: max(self._counts[cause].sectors + self._counts[cause].wavefronts, 1) for cause in causes}
+        whole = sum(parts.values())
+        for cause, part in parts.items():
+            self.charged[cause][reason] += percent * part / whole
+
+    def instructions(self, is_counted: bool) -> list[InstructionStalls]:
+        return [
+            InstructionStalls(
+                symbol=row["symbol"],
+                address=row["address"],
+                text=row["instruction"],
+                label=row["label"],
+                place=_place(row, "file", "line"),
+                inlined=_place(row, "inlined_file", "inlined_line"),
+                is_inferred=bool(row["is_inferred"]),
+                cost=Cost(dict(self.charged[index]), self._waiting[index], self._counts[index] if is_counted else None),
+                causes=tuple(sorted(self._addresses_of_causes[index])),
+            )
+            for index, row in enumerate(self._rows)
+        ]
 
 
 def _counts(row: Record) -> Counts:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from cudaprof.analysis.stalls.reasons import reason_of
+from cudaprof.analysis.stalls.reasons import NOT_SELECTED, reason_of
 from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 
 NO_LINES = "For the lines of your own kernels, give nvcc or NVRTC -lineinfo, or Numba lineinfo=True."
@@ -55,7 +55,10 @@ class Cost:
         Where next to nothing is charged, it is the reason for which warps wait here.
         """
         only_waits = self.share_percent < min(self.waiting_percent, _NEGLIGIBLE_PERCENT)
-        shares = self.waiting if only_waits else self.charged
+        shares = dict(self.waiting if only_waits else self.charged)
+        # The turns that other lines wait for this one do not tell what holds it up.
+        if NOT_SELECTED in shares:
+            shares[NOT_SELECTED] = min(shares[NOT_SELECTED], self.waiting.get(NOT_SELECTED, 0))
         return max(sorted(shares), key=shares.__getitem__, default=None)
 
     @property

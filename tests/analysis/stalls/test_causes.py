@@ -46,3 +46,9 @@ def test_a_wait_at_a_barrier_goes_to_the_nearest_before_it():
 
 def test_a_wait_for_stores_goes_to_the_exit_and_not_to_the_code_behind_it():
     assert Causes([step("STG.E [R2], R1"), step("@P0 EXIT"), step("FADD R2")]).of(2, "drain") == [1]
+
+
+def test_a_wait_for_stores_goes_to_atomics_if_there_are_no_other_stores():
+    steps = [step("@P0 EXIT"), step("REDG.E.ADD.F32 [R4], R3"), step("EXIT"), step("BRA `(.L_x_0)")]
+    assert [Causes(steps).of(index, "drain") for index in (1, 3)] == [[0], [1]]
+    assert Causes([step("STG.E [R2], R1"), *steps]).of(4, "drain") == [3]

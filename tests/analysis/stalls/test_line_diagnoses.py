@@ -52,3 +52,16 @@ def test_the_remedy_in_a_python_file_fits_its_language(text, word):
 def test_a_line_that_both_waits_and_works_has_the_reason_of_its_share():
     assert Cost({"math_pipe_throttle": 34}, {"long_scoreboard": 68}).reason == "math_pipe_throttle"
     assert Cost({"selected": 0.1}, {"long_scoreboard": 68}).reason == "long_scoreboard"
+
+
+@pytest.mark.parametrize(
+    ("sass", "kind"),
+    [
+        ("MUFU.RCP R0, R3", "divisions"),
+        ("CALL.REL.NOINC `($__internal_0_$__cuda_sm20_rem_u64)", "divisions"),
+        ("MUFU.EX2 R0, R3", "functions such as exp and sin"),
+    ],
+)
+def test_a_division_is_not_called_a_function_such_as_exp(sass, kind):
+    (found,) = diagnose_lines(kernel((sass, {"mio_throttle": 100}, None)))
+    assert str(found) == f"a.cu:1 spends 100% of the kernel's samples in {kind}."

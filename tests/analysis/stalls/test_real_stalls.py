@@ -137,3 +137,9 @@ def test_a_pack_says_that_it_holds_code_and_source(sampled):
     assert "cubins and SASS" in told
     assert "source lines" in told
     assert cudaprof.open("stalls.cpz").stalls().equals(cudaprof.open(sampled("stalls")).stalls())
+
+
+def test_a_busy_loop_is_charged_with_the_warps_that_wait_for_their_turn_before_it(sampled):
+    lines = lines_of(sampled("kernels"), "burn")
+    assert (lines[14]["share_percent"] > 95, lines[14]["reason"]) == (True, "wait")
+    assert (lines[12]["share_percent"] < 1, lines[12]["waiting_percent"] > 20) == (True, True)

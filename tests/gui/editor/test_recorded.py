@@ -70,12 +70,12 @@ def test_the_change_since_the_session_before_has_time_registers_lines_and_sass(q
     page = window.sources.current
     change = 'since "slow": 402 µs → 185 µs (-54%) · 24 → 40 registers · 192 → 263 instructions'
     assert notes(page, 3)[-1] == f"Change {change}"
-    assert notes(page, 10) == ["44% Line 10 waits for memory · 361 µs → 81.6 µs"]
+    assert notes(page, 10) == ["44% Line 10 waits for memory · 361 µs → 81.5 µs"]
     follow(page, 3, "since")
     changes = page.recorded_pane.changes
     assert changes.isVisible()
     texts = [row.text for row in changes.rows]
-    assert "361 µs → 81.6 µs  autotuned.py:10" in texts
+    assert "361 µs → 81.5 µs  autotuned.py:10" in texts
     assert any(text.startswith("+ LDG.E.128") for text in texts)
 
 
@@ -114,7 +114,7 @@ def test_a_cuda_source_switches_between_the_code_that_ran_and_a_fresh_compile(qt
     window = open_window(str(sampled("kernels")), str(written_source("kernels.cu")))
     page = window.sources.current
     assert [note.split()[1] for note in notes(page, 8)[:2]] == ["Runtime", "Static"]
-    assert notes(page, 8)[2].endswith("92% on line 10")
+    assert notes(page, 8)[2].endswith("93% on line 10")
     assert (page.recorded_pane.isVisible(), page.code.holders["sass"].isVisible()) == (True, False)
     act(qtbot, window, "show-recorded")
     assert (page.recorded_pane.isVisible(), page.code.holders["sass"].isVisible()) == (False, True)
