@@ -27,11 +27,12 @@ def findings(
     ranked = assessment.findings
     if format is Format.JSON:
         warnings = list(map(str, opened.problems))
-        terminal.print_json({"findings": finding_records(ranked), "per_step": has_steps, "warnings": warnings})
+        is_per_step = has_steps and all(finding.is_per_step for finding in ranked)
+        terminal.print_json({"findings": finding_records(ranked), "per_step": is_per_step, "warnings": warnings})
     elif format is Format.CSV:
         terminal.print_csv(finding_records(ranked))
     elif ranked:
-        print(findings_text(ranked, has_steps, terminal.width_of(sys.stdout)), flush=True)
+        print(findings_text(ranked, terminal.width_of(sys.stdout)), flush=True)
     if assessment.why_none:
         terminal.notice(assessment.why_none)
     terminal.warn(opened.problems)

@@ -312,8 +312,9 @@ class Session:
             if self.host and outcome.pending:
                 problems.append(replace(self._not_stored_yet(), incomplete=False))
         if self.settings and not self.pending:
+            has_pass_ended_early = any(problem.code.endswith("_pass_ended") for problem in problems)
             for wanted in wanted_passes(self.settings):
-                if not self.outcomes_of(wanted.run) and wanted.is_promised(self.settings):
+                if not self.outcomes_of(wanted.run) and (has_pass_ended_early or wanted.is_promised(self.settings)):
                     message = f"No {wanted.collects} were read, since the recording ended early."
                     problems.append(Problem(f"no_{wanted.name}_pass", message))
         return list(dict.fromkeys(problems))  # Two passes may meet one obstacle.

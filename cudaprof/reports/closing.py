@@ -51,7 +51,7 @@ def _step_and_findings(trace: Trace, width: int, progress: Progress) -> str:
     # `record` goes on to explain an out-of-memory error at length.
     findings = [finding for finding in assessment.findings if finding.code != OUT_OF_MEMORY]
     for rank, finding in enumerate(findings[:_MOST_FINDINGS], 1):
-        lines.append(finding_heading(rank, finding, has_steps=bool(steps)))
+        lines.append(finding_heading(rank, finding))
         if finding.accusation:
             lines.append(paragraph(finding.accusation, width))
     return "\n".join(lines)

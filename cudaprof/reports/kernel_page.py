@@ -108,9 +108,9 @@ def pages_text(pages: KernelPages, width: int | None) -> str:
         ("Stall reasons", Part.STALLS, _stalls_grid(pages)),
     )
     texts = ["\n".join(filter(None, heading))]
+    remarks: dict[Part | None, str | None] = {Part.OCCUPANCY: page.occupancy_advice, Part.TRAFFIC: page.traffic_remark}
     for title, part, grid in sections:
-        advice = page.occupancy_advice if part is Part.OCCUPANCY else None
-        notes = [_INDENT + one_line(note) for note in (advice, part and page.why_absent(part)) if note]
+        notes = [_INDENT + one_line(note) for note in (remarks.get(part), part and page.why_absent(part)) if note]
         if grid.rows or notes:
             texts.append("\n".join([_section_text(title, grid, width), *notes]))
     if len(page.variants) > 1:

@@ -91,9 +91,9 @@ def _page(opened: OpenRun, progress: Progress) -> Iterator[Block]:
         yield from _step(trace, steps, assessment)
         # Without timestamps, the reason for having no findings is that for having no steps.
         if assessment.findings or Need.TIMESTAMPS in trace.offers:
-            yield from _findings(assessment, has_steps=bool(steps))
+            yield from _findings(assessment)
     elif found := with_memory_findings([], trace, None, progress):  # Memory can run out before any work.
-        yield from _findings(Assessment(found, why_none="", main_budget={}), has_steps=False)
+        yield from _findings(Assessment(found, why_none="", main_budget={}))
     if heaps_of(trace, progress):
         yield from _memory(trace, progress)
     yield from _lines(top_lines(trace, _MOST_LINES, progress))
@@ -121,16 +121,16 @@ def _step(trace: Trace, steps: Steps | None, assessment: Assessment) -> Iterator
         yield Paragraph(str(assessment.recording_cost))
 
 
-def _findings(assessment: Assessment, has_steps: bool) -> Iterator[Block]:
+def _findings(assessment: Assessment) -> Iterator[Block]:
     yield Heading("What to fix first", level=3)
     if not assessment.findings:
         yield Paragraph(assessment.why_none)
     for rank, finding in enumerate(assessment.findings[:_MOST_FINDINGS], 1):
-        yield from _finding(rank, finding, has_steps)
+        yield from _finding(rank, finding)
 
 
-def _finding(rank: int, finding: Finding, has_steps: bool) -> Iterator[Block]:
-    yield Paragraph(finding_heading(rank, finding, has_steps), strong=True)
+def _finding(rank: int, finding: Finding) -> Iterator[Block]:
+    yield Paragraph(finding_heading(rank, finding), strong=True)
     yield Paragraph(finding.evidence)
     if quotation := quoted_line(finding):
         yield Quotation(quotation)

@@ -186,7 +186,7 @@ def quoted_line(finding: Finding) -> str:
     return one_line(f"{culprit.place}  {culprit.text}")
 
 
-def stake(finding: Finding, has_steps: bool) -> str:
+def stake(finding: Finding) -> str:
     """Words what a finding's remedy should save."""
     if finding.memory_stake:
         return finding.memory_stake.words
@@ -194,12 +194,12 @@ def stake(finding: Finding, has_steps: bool) -> str:
     saving = f"saves {certainty} {duration(finding.stake_ns)}"
     if finding.loop:
         return f"{saving} in a step of loop {finding.loop}, {finding.stake_percent:.0f}% of all loops"
-    whole = "a step" if has_steps else "the run"
+    whole = "a step" if finding.is_per_step else "the run"
     return f"{saving}, {finding.stake_percent:.0f}% of {whole}"
 
 
-def finding_heading(rank: int, finding: Finding, has_steps: bool) -> str:
-    return f"{rank}. {finding.title}: the remedy {stake(finding, has_steps)}"
+def finding_heading(rank: int, finding: Finding) -> str:
+    return f"{rank}. {finding.title}: the remedy {stake(finding)}"
 
 
 def paragraph(text: str, width: int | None) -> str:
@@ -208,10 +208,10 @@ def paragraph(text: str, width: int | None) -> str:
     return textwrap.fill(one_line(text), line_width, initial_indent=_INDENT, subsequent_indent=_INDENT)
 
 
-def findings_text(findings: Sequence[Finding], has_steps: bool, width: int | None) -> str:
+def findings_text(findings: Sequence[Finding], width: int | None) -> str:
     sections = []
     for rank, finding in enumerate(findings, 1):
-        lines = [finding_heading(rank, finding, has_steps), paragraph(finding.evidence, width)]
+        lines = [finding_heading(rank, finding), paragraph(finding.evidence, width)]
         if quotation := quoted_line(finding):
             lines.append(f"{_INDENT}> {quotation}")
         lines.append(paragraph(f"Remedy: {finding.remedy}", width))

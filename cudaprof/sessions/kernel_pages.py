@@ -95,8 +95,10 @@ def _asked(opened: OpenRun) -> Asked:
     counting = settings.counting
     metrics = {*counting.set_metrics, *counting.named_metrics}
     parts = {part for part, sign in _SIGNS.items() if sign in metrics}
+    problems = {problem.code: problem.message for problem in opened.session.problems()}
     # Older versions had no stall pass, whatever set they read.
-    if counting.has_stalls and (opened.session.outcomes_of(STALLS.run) or STALLS.is_promised(settings)):
+    is_due = STALLS.is_promised(settings) or "no_stall_pass" in problems
+    if counting.has_stalls and (is_due or opened.session.outcomes_of(STALLS.run)):
         parts |= {Part.STALLS, Part.LINES}
     return Asked(
         is_recording=True,
@@ -104,5 +106,5 @@ def _asked(opened: OpenRun) -> Asked:
         words=counting.kernels,
         waiting_words=WAITING_WORDS,
         skipped_launches=counting.skip,
-        problems={problem.code: problem.message for problem in opened.session.problems()},
+        problems=problems,
     )

@@ -1,5 +1,6 @@
 """The counter pass, on the double, whose every metric is the launch's duration in microseconds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from support import calls_by_name, cudaprof_json, problem_codes, query, rows_of
 from support import cudaprof as run
 
 import cudaprof
+from cudaprof.collector.passes import COUNTERS
 from cudaprof.errors import CudaprofError
 from cudaprof.project.copying import copy_project
 from cudaprof.project.deleting import delete_project
@@ -92,6 +94,16 @@ def test_a_crash_in_the_counter_pass_keeps_the_status_the_trace_and_the_counters
     assert (profile.exit_status, profile.complete, counted(profile)) == (0, True, [("a", 1)])
     assert problem_codes(profile) == {"counter_pass_ended"}
     assert problem_codes(record(scripted, "launch:a", counters_for="typo")) == {"nothing_counted"}
+
+
+def test_a_kernels_page_says_that_a_pass_ended_early_or_never_began(scripted):
+    profile = record(scripted, "launch:a once:marker launch:b", counters="full")
+    absent = profile.kernel("b").absent
+    assert absent["bound"].startswith("The counter pass ended before this kernel")
+    assert absent["stalls"].startswith("The stall pass ended before this kernel")
+    session = profile._opened.session
+    cut_short = replace(session, extra_passes=tuple(session.outcomes_of(COUNTERS.run)))
+    assert "no_stall_pass" in {problem.code for problem in cut_short.problems()}
 
 
 def test_the_output_appears_once_and_an_input_file_is_read_again(scripted):

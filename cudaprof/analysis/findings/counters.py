@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from cudaprof.analysis.counters.diagnoses import Diagnosis, diagnose
+from cudaprof.analysis.counters.diagnoses import BOUND_CODES, Diagnosis, diagnose
 from cudaprof.analysis.events.families import is_tuned, is_users
 from cudaprof.analysis.findings.budget import Account
 from cudaprof.analysis.findings.finding import LEAST_SHARE, Suggestion
-from cudaprof.analysis.summary.counted_kernels import metrics_by_name
+from cudaprof.analysis.summary.counted_kernels import counted_rows, metrics_by_name
 from cudaprof.analysis.summary.tables import summary_table
+from cudaprof.results import columns as c
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import WIDTH_IN_SENTENCE, shorten
 from cudaprof.results.units import duration
@@ -53,9 +54,11 @@ def from_counters(trace: Trace, account: Account | None, progress: Progress) -> 
     least_ns = max(LEAST_SHARE * sum(times.values()), 1)
     names = [name for name in counted if times.get(name, 0) >= least_ns]
     names = [name for name in names if (totals[name]["mean_ns"] or 0) >= LEAST_CALL_NS]
+    # A kernel's arithmetic is that of its row with the most time, which comes first.
+    pipes = {row["name"]: row.get(c.PIPE.key) for row in reversed(counted_rows(trace, NameStyle.FULL, progress))}
     short_names = shorten(names, WIDTH_IN_SENTENCE)
     for name in sorted(names, key=times.__getitem__, reverse=True)[:MOST_KERNELS]:
-        for diagnosis in _worth_saying(name, counted[name]):
+        for diagnosis in _worth_saying(name, counted[name] | {c.PIPE.key: pipes[name]}):
             yield Suggestion(
                 code=diagnosis.code,
                 title=diagnosis.title,
@@ -77,7 +80,7 @@ def _worth_saying(name: str, metrics: Mapping[str, object]) -> list[Diagnosis]:
     if not is_users(as_array)[0]:
         followable = [diagnosis for diagnosis in diagnoses if diagnosis.code in _FRAMEWORK_REMEDIES]
         diagnoses = [replace(diagnosis, remedy=_FRAMEWORK_REMEDIES[diagnosis.code]) for diagnosis in followable]
-    bounds = [diagnosis for diagnosis in diagnoses if diagnosis.code.endswith("_bound")]
+    bounds = [diagnosis for diagnosis in diagnoses if diagnosis.code in BOUND_CODES]
     faults = [diagnosis for diagnosis in diagnoses if diagnosis not in bounds and diagnosis.share >= LEAST_SHARE]
     if faults and metrics["bound"]:
         return [replace(fault, evidence=f"{fault.evidence}. It is {metrics['bound']}-bound") for fault in faults]

@@ -108,7 +108,7 @@ class MemoryStake:
 class Finding:
     """A suggestion as the user sees it, weighed against the whole program.
 
-    `stake_ns` is what the remedy should save in a step of its loop or, without steps, in the run.
+    `stake_ns` is what the remedy should save in a step of its loop if it `is_per_step`, and else in the run.
     `stake_percent` is that saving as a share of the steady state of all loops.
     `is_upper_bound` says that the stake is only the most that the remedy can save.
     `loop` counts from 1, and is None unless there are several loops.
@@ -128,6 +128,7 @@ class Finding:
     span: Span | None
     kernel: str | None = None
     loop: int | None = None
+    is_per_step: bool = True
     is_upper_bound: bool = False
     culprit: Culprit | None = None
     accusation: str = ""

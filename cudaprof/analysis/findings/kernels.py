@@ -27,7 +27,7 @@ _FEW_THREADS = 0.25
 # A grid is also too small if its blocks reach at most this share of the multiprocessors.
 _FEW_MULTIPROCESSORS = 0.5
 _OCCUPANCY_REMEDIES = {
-    "registers": "Use fewer registers, with __launch_bounds__ or less unrolling.",
+    "registers": "Use fewer registers: by __launch_bounds__ or less unrolling, or in Triton by more warps for a block.",
     "barriers": "Use fewer barriers, with numbers that are known when compiling, or larger blocks.",
     "shared memory": "Use less shared memory for each block, or more threads that share it.",
 }
@@ -106,7 +106,7 @@ def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
     is_low = _tunable(sample) & ~grids.is_small & (grids.occupancy <= LOW_OCCUPANCY_PERCENT)
     if not is_low.any():
         return
-    shortfall = _share_alone(sample) * (1 - grids.occupancy / ENOUGH_OCCUPANCY_PERCENT)
+    shortfall = _share_alone(sample) * np.minimum(1 - grids.occupancy / ENOUGH_OCCUPANCY_PERCENT, sample.headroom)
     for calls, worst in _worst_kernels(sample, np.where(is_low, shortfall, 0)):
         limiter = sample.focus.work.shapes["limiter"][int(sample.shapes[worst])].as_py()
         percent = grids.occupancy[worst]

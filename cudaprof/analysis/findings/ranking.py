@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from cudaprof.analysis.counters.diagnoses import BOUND_CODES
 from cudaprof.analysis.findings import host, kernels, transfers
 from cudaprof.analysis.findings.accusations import accuse
 from cudaprof.analysis.findings.budget import Account, Budget, Cause, accounts
@@ -103,7 +104,8 @@ def _of_kernels(trace: Trace, account: Account | None, progress: Progress) -> li
     """Returns what stalls and counters say of single kernels. Stalls know the line, so counters yield to them."""
     of_lines = list(from_stalls(trace, account, progress))
     said = {(suggestion.kernel, suggestion.code) for suggestion in of_lines}
-    said |= {(kernel, "compute_bound") for kernel, code in said if code == "arithmetic"}
+    # What bounds a kernel is worth saying only if no fault explains it.
+    said |= {(suggestion.kernel, bound) for suggestion in of_lines for bound in BOUND_CODES}
     of_counters = from_counters(trace, account, progress)
     return [*of_lines, *(suggestion for suggestion in of_counters if (suggestion.kernel, suggestion.code) not in said)]
 
@@ -197,6 +199,7 @@ class _Weigher:
             span=suggestion.span,
             kernel=suggestion.kernel,
             loop=self.loop,
+            is_per_step=bool(self.account and self.account.sample.loop),
             is_upper_bound=suggestion.is_upper_bound,
             culprit=culprit,
             accusation=accusation,

@@ -7,11 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cudaprof.analysis.counters.diagnoses import headroom
 from cudaprof.analysis.events.families import COLLECTIVE, is_in
 from cudaprof.analysis.events.intervals import Intervals
 from cudaprof.analysis.events.waiting import WAITING_CALLS
 from cudaprof.analysis.steps.focus import BEFORE_RECORDING_NS, Focus
 from cudaprof.analysis.steps.steps import Steps
+from cudaprof.analysis.summary.counted_kernels import metrics_by_name
+from cudaprof.results import columns as c
+from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import in_sentence
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Indices, Integers, Mask, Times, distinct
@@ -130,6 +134,16 @@ class Sample:
         candidates = intervals[in_step] if in_step.any() else intervals
         longest = candidates.lengths.argmax()
         return Span(int(candidates.starts[longest]), int(candidates.ends[longest]))
+
+    @cached_property
+    def headroom(self) -> NDArray[np.float64]:
+        """The most of each call's time that more resident warps can save, by the counters. It is 1 without them."""
+        counted = metrics_by_name(self.trace, NameStyle.FULL, self._progress)
+        if not counted:
+            return np.ones(len(self))
+        metrics = [counted.get(name, {}) for name in self.focus.names.to_pylist()]
+        by_label = [headroom(max(row.get(c.SM.key, 0), row.get(c.MEMORY.key, 0))) for row in metrics]
+        return np.array(by_label, float)[self.labels]
 
     @cached_property
     def device(self) -> Device:

@@ -37,7 +37,7 @@ def from_stalls(trace: Trace, account: Account | None, progress: Progress) -> It
                 code=found.diagnosis.code,
                 title=found.diagnosis.title,
                 saving_ns=time_of[kernel] * found.diagnosis.share,
-                evidence=f"{runs_for} {found.line.place or 'One part of it'} {found.diagnosis.evidence}.",
+                evidence=f"{runs_for} {found}",
                 remedy=_remedy(found),
                 span=call_nearest_median(trace, kernel.name, kernel.mean_ns or 0, progress),
                 kernel=kernel.name,

@@ -121,8 +121,11 @@ def _why_left_out(full_name: str, calls: int, asked: Asked, is_sampled: bool) ->
         return f"--counters-skip {asked.skipped_launches} left out all its launches. Skip fewer."
     if "counters_failed" in asked.problems:
         return _FAILED
-    if ended_early := asked.problems.get("no_stall_pass" if is_sampled else "no_counter_pass"):
-        return ended_early
+    extra_pass = "stall" if is_sampled else "counter"
+    if never_ran := asked.problems.get(f"no_{extra_pass}_pass"):
+        return never_ran
+    if f"{extra_pass}_pass_ended" in asked.problems:
+        return f"The {extra_pass} pass ended before this kernel. Record again, and name it in --counters-for."
     if is_sampled:
         return "It got no sample, since it is too short or was not among those measured. Raise --counters-take."
     return _NOT_MET

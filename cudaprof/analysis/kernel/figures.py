@@ -73,7 +73,11 @@ L2 = _level(
     "whose throughput NVIDIA defines without some of L2's parts.",
     hits=c.L2_HITS,
 )
-DRAM = _level("DRAM", "The GPU's memory. Writes may reach it only after the kernel has ended.", rate=c.DRAM)
+DRAM = _level(
+    "DRAM",
+    "The GPU's memory. L2 writes back late, so its writes may lack some of this kernel and hold some of earlier work.",
+    rate=c.DRAM,
+)
 # The levels that a global access passes through.
 GLOBAL_LEVELS = (L1, L2, DRAM)
 LEVELS = (SHARED, *GLOBAL_LEVELS)

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 from cudaprof.analysis.code.groupings import CodeGrouping
 from cudaprof.analysis.counters.roofline import Roofline
+from cudaprof.analysis.kernel import figures as f
 from cudaprof.analysis.stalls.results import KernelStalls, LineStalls
 from cudaprof.results.columns import Column
+from cudaprof.results.units import size
 
 # Values by the columns of `figures.py`. A value that the session lacks is None or left out.
 Figures = Mapping[Column, Any]
 _MOST_REPEATED_CHARACTERS = 60
+_NOTABLE_SHARE_OF_TRAFFIC = 0.1
+_NOTABLE_BYTES = 1 << 20
 
 
 class Part(StrEnum):
@@ -108,6 +112,22 @@ class KernelPage:
         if why and previous and why == self.absent[previous] and len(why) > _MOST_REPEATED_CHARACTERS:
             return "Not measured, for the same reason."
         return why
+
+    @property
+    def traffic_remark(self) -> str | None:
+        """Explains writes to DRAM that the kernel's stores are too few for, if they are a fair part of its traffic."""
+        assert f.DRAM.written and f.L2.written  # noqa: PT018
+        to_dram = self.figures.get(f.DRAM.written)
+        to_l2 = self.figures.get(f.L2.written)
+        if to_dram is None or to_l2 is None:
+            return None
+        excess_bytes = to_dram - to_l2
+        if excess_bytes < max(_NOTABLE_SHARE_OF_TRAFFIC * self.figures[f.DRAM.traffic], _NOTABLE_BYTES):
+            return None
+        return (
+            f"At least {size(round(excess_bytes))} of DRAM's writes are not its stores, but atomics, or earlier"
+            " writes that leave L2. They count in DRAM's rate and in the roofline."
+        )
 
     def callers_by(self, grouping: CodeGrouping) -> list[Caller]:
         return [caller for caller in self.callers if caller.by is grouping]

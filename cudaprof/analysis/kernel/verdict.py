@@ -44,9 +44,9 @@ def advice(figures: Figures, sampled: KernelStalls | None, multiprocessors: int 
 
     A fault that is found on a line comes first, since its remedy fits that line's language.
     """
-    on_lines = [found for found in faulty_lines(sampled) if found.line.place] if sampled else []
+    on_lines = faulty_lines(sampled) if sampled else []
     if worst := max(on_lines, key=lambda found: found.diagnosis.share, default=None):
-        return f"{worst.line.place} {worst.diagnosis.evidence}. {worst.diagnosis.remedy}"
+        return f"{worst} {worst.diagnosis.remedy}"
     metrics = {column.key: value for column, value in figures.items() if value is not None}
     if fault := max(faults(metrics), key=lambda fault: fault.share, default=None):
         return f"It {fault.evidence}. {fault.remedy}"

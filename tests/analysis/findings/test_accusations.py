@@ -126,7 +126,7 @@ def test_a_finding_names_the_line_at_fault(step, code, line, accusation):
 
 def test_the_line_is_quoted_and_given_to_scripts():
     found = finding(in_steps(loading).trace({11: "    time.sleep(0.003)"}), "idle")
-    assert "> train.py:11  time.sleep(0.003)" in findings_text([found], True, None)
+    assert "> train.py:11  time.sleep(0.003)" in findings_text([found], None)
     (record,) = finding_records([found])
     assert [record[key] for key in ("file", "line", "text")] == ["/home/ada/train.py", 11, "time.sleep(0.003)"]
 
@@ -136,7 +136,7 @@ def test_a_gap_without_samples_is_only_placed_between_its_calls():
     found = finding(trace, "idle")
     assert (found.culprit.line, found.culprit.is_inferred) == (30, True)
     assert "between train.py:99 and train.py:30" in found.evidence
-    assert "x.cuda()" not in findings_text([found], True, None)
+    assert "x.cuda()" not in findings_text([found], None)
 
 
 def test_no_line_is_named_where_many_share_the_fault():

@@ -4,6 +4,7 @@ ncu-full.csv.gz is `ncu --set full` of programs/stalls.cu on an H200, without th
 """
 
 import json
+from dataclasses import replace
 
 import pytest
 from support import FIXTURES, cudaprof_json
@@ -11,6 +12,9 @@ from support import cudaprof as command
 
 import cudaprof
 from cudaprof.analysis.kernel.absence import IN_GRAPHS
+from cudaprof.analysis.kernel.figures import DRAM, L2
+from cudaprof.reports.kernel_page import pages_text
+from cudaprof.sessions.kernel_pages import KernelPages
 
 FLOATS = 1 << 24
 
@@ -79,3 +83,16 @@ def test_the_command_gives_the_same_and_names_the_kernels_if_none_matches(full):
     refused = command("kernel", path, "gemm")
     assert refused.returncode == 2
     assert 'No kernel has "gemm" in its name. Those with the most time are: conflicts' in refused.stderr
+
+
+def test_a_fault_is_named_even_without_lines(sampled):
+    assert cudaprof.open(sampled("bare")).kernel("strided").advice.startswith("One part of it moves 8.0 times")
+
+
+def test_writes_to_dram_beyond_the_kernels_stores_are_explained(full):
+    """A sum that stores nothing had these figures on an H200."""
+    page = full.kernel("strided")._pages.new
+    assert page.traffic_remark is None
+    figures = {**page.figures, L2.written: 0, DRAM.written: 21 << 20, DRAM.traffic: 85 << 20}
+    text = pages_text(KernelPages(replace(page, figures=figures)), None)
+    assert "At least 21.0 MiB of DRAM's writes are not its stores" in text

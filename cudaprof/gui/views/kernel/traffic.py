@@ -47,6 +47,7 @@ def paint_traffic(card: Card) -> None:
     if round(card.value(f.COUNTED_SHARE) or 0) < 100:
         facts.append(f.COUNTED_SHARE)
     card.facts(facts)
+    card.note(card.page.traffic_remark)
     if not card.say_if_absent(Part.BOUND):
         card.say_if_absent(Part.TRAFFIC)
 

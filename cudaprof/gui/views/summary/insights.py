@@ -120,7 +120,7 @@ class Insights:
             surface.text(link_rect, link.name, colour=surface.palette.link().color())
             spots.add(link_rect, link)
         before_link = line.adjusted(0, 0, -link_rect.width() - _GAP_PX, 0)
-        surface.text(before_link, f"The remedy {stake(finding, bool(self.chart))}")
+        surface.text(before_link, f"The remedy {stake(finding)}")
         line.translate(0, surface.line_height)
 
         line.translate(0, surface.paragraph(line, one_line(finding.evidence), surface.muted))
