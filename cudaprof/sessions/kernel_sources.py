@@ -72,7 +72,11 @@ class SourceSearch:
             yield files_on_host(self.name, settings, progress)
 
         folders = [Path(folder_here) for _, folder_here in self.source_map] + source_folders(project, session)
-        yield on_this_machine(files_defining(self.name, folders, program_of(project, session), progress))
+        defining = on_this_machine(files_defining(self.name, folders, program_of(project, session), progress))
+        yield defining
+        # A header that the kernel uses does not define it, and has likely moved along with the file that does.
+        beside = {file.with_name(path.name) for file in defining for path in recorded}
+        yield on_this_machine(sorted(filter(Path.is_file, beside)))
         yield on_this_machine(python_files_defining(self.name, python_files_under(folders, progress)))
         yield list(self.open_files)
 

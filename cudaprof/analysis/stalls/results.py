@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from cudaprof.analysis.stalls.reasons import NOT_SELECTED, reason_of
+from cudaprof.analysis.stalls.reasons import BARRIER, DRAIN, LONG_SCOREBOARD, NOT_SELECTED, SHORT_SCOREBOARD, reason_of
 from cudaprof.hardware.occupancy import FEWEST_LAUNCHED_REGISTERS
 
 NO_LINES = "For the lines of your own kernels, give nvcc or NVRTC -lineinfo, or Numba lineinfo=True."
@@ -47,6 +47,11 @@ class Cost:
     @property
     def waiting_percent(self) -> float:
         return sum(self.waiting.values())
+
+    @property
+    def dependent_percent(self) -> float:
+        """The part of `waiting_percent` in which warps wait for a certain instruction."""
+        return sum(self.waiting.get(reason, 0) for reason in (LONG_SCOREBOARD, SHORT_SCOREBOARD, BARRIER, DRAIN))
 
     @property
     def reason(self) -> str | None:

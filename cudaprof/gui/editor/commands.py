@@ -60,6 +60,7 @@ class SourceCommands:
         sources.run_wanted.connect(self._runner.run)
         views.source_wanted.connect(self._search.show_kernel)
         views.line_wanted.connect(self._search.show_line)
+        sources.sampled_line_wanted.connect(self._search.show_sampled_line)
 
     def actions(self) -> Iterator[Action]:
         yield Action(

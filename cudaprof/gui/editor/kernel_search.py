@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from cudaprof.analysis.events.labels import shown_names
-from cudaprof.analysis.stalls.results import Code, SourceLine
+from cudaprof.analysis.stalls.results import Code, KernelStalls, SourceLine
 from cudaprof.collector.settings import Settings
 from cudaprof.compiler.python_source import definition_of, is_python
 from cudaprof.gui.dialogs import questions
@@ -51,6 +51,14 @@ class KernelSearch:
     def show_line(self, shown_name: str, code: Code, place: SourceLine | None) -> None:
         """Opens a sampled kernel's source on one variant, at a line as its samples know it or else at its beginning."""
         self._search(shown_name, code, place, otherwise=None)
+
+    def show_sampled_line(self, stalls: KernelStalls, place: SourceLine) -> None:
+        """Does what `show_line` does, for the samples that an open source shows."""
+        view = self._views.active
+        if view and view.subject:
+            names = shown_names(view.subject.trace, view.subject.style)
+            if shown_name := names.get(stalls.kernel.name):
+                self.show_line(shown_name, stalls.kernel.code, place)
 
     def _search(
         self, shown_name: str, code: Code | None, place: SourceLine | None, otherwise: Callable[[], object] | None

@@ -69,6 +69,7 @@ class SourcePage(QWidget):
 
     place_wanted = Signal(Path, int, str)  # A file, a line, and the function to prefer there.
     recorded_wanted = Signal()
+    sampled_line_wanted = Signal(object, object)  # A kernel's stalls, and one of their lines in another file.
 
     def __init__(self, file: TextFile, unit: TranslationUnit, actions: Actions) -> None:
         super().__init__()
@@ -80,7 +81,9 @@ class SourcePage(QWidget):
         self.recorded = RecordedKernels(self.document)
         self.recorded_pane = RecordedPane(self.recorded)
         self.wants_recorded = True
-        links = Links(go_to=self._on_line_typed, show_changes=self._show_changes)
+        links = Links(
+            go_to=self._on_line_typed, go_to_other_file=self.sampled_line_wanted.emit, show_changes=self._show_changes
+        )
         self.overlay = Overlay(self.document, self.editor, unit, self.recorded, links)
         self.code = CodePanes(unit, self)
         self.go_to = GoToField()

@@ -55,6 +55,7 @@ class SourcePages(QObject):
 
     changed = Signal()
     added = Signal(SourcePage)
+    sampled_line_wanted = Signal(object, object)  # As a page's.
     run_wanted = Signal(Path, BuildPlan)
 
     def __init__(
@@ -387,6 +388,7 @@ class SourcePages(QObject):
     def _add(self, file: TextFile, unit_path: Path) -> SourcePage:
         page = SourcePage(file, self._unit_for(unit_path), self._actions)
         page.place_wanted.connect(self.open)
+        page.sampled_line_wanted.connect(self.sampled_line_wanted)
         page.recorded_wanted.connect(lambda: self.show_recorded(page))
         page.editor.zoom_wanted.connect(self.resize_font)
         page.document.state_changed.connect(self.refresh)

@@ -31,6 +31,7 @@ class Links:
     """What a click on a note can do."""
 
     go_to: Callable[[int], object]
+    go_to_other_file: Callable[[KernelStalls, SourceLine], object]
     show_changes: Callable[[Variant], object]
 
 
@@ -113,6 +114,7 @@ class RecordedNotes:
             return Note(text, title="Stalls", follow=partial(self._links.go_to, number))
         if hottest.place and hottest.place.file != variant.file:
             text += one_line(f"{SEPARATOR}{share} on {hottest.place}")
+            return Note(text, title="Stalls", follow=partial(self._links.go_to_other_file, stalls, hottest.place))
         return Note(text, title="Stalls")
 
     def _has_lost_lines(self, variant: Variant, stalls: KernelStalls) -> bool:
@@ -165,11 +167,14 @@ class RecordedNotes:
         if not waits or sum(waits.values()) < _HOT_PERCENT:
             return
         cause = max(waits, key=waits.__getitem__)
-        is_load = max(line.cost.waiting, key=line.cost.waiting.__getitem__) == LONG_SCOREBOARD
-        what = "the load on " if is_load else ""
+        waits_for_memory = max(line.cost.waiting, key=line.cost.waiting.__getitem__) == LONG_SCOREBOARD
+        loads = [other.place for other in stalls.lines if other.cost.reason == LONG_SCOREBOARD]
+        what = "the load on " if waits_for_memory and cause in loads else ""
         text = f"Warps wait here in {share_text(waits[cause])} of the samples, for {what}"
         if number := self._kernels.current_line(variant, cause):
             yield Note(f"{text}line {number}", follow=partial(self._links.go_to, number))
+        elif cause.file != variant.file:
+            yield Note(one_line(f"{text}{cause}"), follow=partial(self._links.go_to_other_file, stalls, cause))
         else:
             yield Note(one_line(f"{text}{cause}, as it was recorded"))
 
@@ -184,7 +189,7 @@ def _waits_by_cause(stalls: KernelStalls, line: LineStalls) -> dict[SourceLine, 
     for instruction in waiting:
         cause = main_cause([by_address[instruction.symbol, address] for address in instruction.causes])
         if cause.place and cause.place != line.place:
-            waits[cause.place] += instruction.cost.waiting_percent
+            waits[cause.place] += instruction.cost.dependent_percent
     return waits
 
 

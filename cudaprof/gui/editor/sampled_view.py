@@ -119,11 +119,11 @@ class _Layout:
     def _add_remarks(self, instruction: InstructionStalls) -> None:
         cost = instruction.cost
         remarks = waste_facts(cost.counts) if cost.share_percent >= _REMARKED_PERCENT else []
-        if instruction.causes and cost.waiting_percent >= _REMARKED_PERCENT:
+        if instruction.causes and cost.dependent_percent >= _REMARKED_PERCENT:
             cause = main_cause([self._by_address[instruction.symbol, address] for address in instruction.causes])
             if cause is not instruction:
                 self._causes[len(self.rows) + len(remarks)] = cause
-                remarks.append(f"{share_text(cost.waiting_percent)} wait here for {cause.address:04x}")
+                remarks.append(f"{share_text(cost.dependent_percent)} wait here for {cause.address:04x}")
         places = places_of(instruction.place)
         self.rows += [Row(f"{_REMARK_INDENT}└ {text}", RowKind.OTHER, instruction.symbol, places) for text in remarks]
 

@@ -1,5 +1,6 @@
 """The source lens with an H200's samples."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -99,6 +100,28 @@ def test_a_link_leads_to_a_line_of_a_variant_that_lost_the_autotuning(qtbot, ope
     settle(qtbot, window)
     page = window.sources.current
     assert (page.editor.line, page.recorded.chosen.words) == (11, "256 threads, 30 registers")
+
+
+@needs_nvcc
+def test_the_link_to_the_hottest_line_leads_into_a_header_that_has_moved(qtbot, open_window, scripted):
+    sources = {
+        Path("twice.cuh"): "\n__device__ void twice(float* x) { x[threadIdx.x] *= 2; }\n",
+        Path("scale.cu"): '#include "twice.cuh"\n\nextern "C" __global__ void scale(float* x) {\n  twice(x);\n}\n',
+    }
+    for path, text in sources.items():
+        path.write_text(text)
+    subprocess.run(["nvcc", "-arch=sm_90", "-lineinfo", "-cubin", "scale.cu"], check=True)
+    steps = ["init", f"module:{Path('scale.cubin').absolute()}", "launch:scale:2:70", "sync"]
+    cudaprof.record([scripted, *steps], counters="stalls")
+    Path("moved").mkdir()
+    for path in sources:
+        path.rename("moved" / path)
+    window = open_window("cudaprof.cpj")
+    page = open_kernel(qtbot, window, "scale")
+    next(note for note in page.editor.notes[3].notes if note.text.endswith("75% on twice.cuh:2")).follow()
+    settle(qtbot, window)
+    assert window.sources.current.path == Path("moved/twice.cuh").resolve()
+    assert window.sources.current.editor.line == 2
 
 
 def test_without_line_information_the_sass_has_the_samples_and_the_flag_is_named(qtbot, open_window, sampled):
