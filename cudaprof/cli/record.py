@@ -120,12 +120,20 @@ def record_and_report(
         elif _is_ours_to_report(stored, recorded.status):
             if (has_work or Need.MEMORY in stored.offers) and not quiet:
                 print_summary(file, stored, names, has_work=has_work)
-            terminal.warn(problem for problem in stored.problems() if problem.message not in already_said)
+            _say_problems(stored, already_said)
             if not quiet:
                 say_how_to_open(file, stored)
     if recorded.status == 0 and not has_work:
         raise typer.Exit(NO_CUDA_WORK)
     _exit_like(recorded.status)
+
+
+def _say_problems(session: Session, already_said: list[str]) -> None:
+    for problem in session.problems():
+        if problem.code == "stood_by":  # That is as it should be.
+            terminal.notice(problem.message)
+        elif problem.message not in already_said:
+            terminal.warn([problem])
 
 
 def _await_enter(control: Control) -> None:

@@ -62,7 +62,7 @@ class SpoolFolder:
 
     def open_spools(self) -> list[Path]:
         """Returns the spools whose process still runs: the collector holds a lock on its file."""
-        return [path for path in self.spools() if _is_locked(path)]
+        return [path for path in self.spools() if is_locked(path)]
 
     def program_is_running(self) -> bool:
         journal = self.read_journal()
@@ -92,7 +92,8 @@ class SpoolFolder:
             return None
 
 
-def _is_locked(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
+    """Tells whether the process that writes a spool is known to run."""
     import fcntl  # Not at the top, since Windows lacks it.
 
     with path.open("rb") as file:

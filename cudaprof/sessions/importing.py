@@ -147,7 +147,8 @@ def _store(file: ProjectFile, planned: Planned, access: int, progress: Progress)
         folder.mkdir()
         manifest = planned.read(folder, progress)
         manifest = with_checksums(folder, aligned(folder, manifest, progress))
-        problems = (*manifest.problems, *gpu_problems(folder, manifest.processes))
+        is_snapshot = planned.session.snapshot is not None
+        problems = (*manifest.problems, *gpu_problems(folder, manifest.processes, is_snapshot=is_snapshot))
         sync([*folder.glob("*/*.parquet"), *folder.glob("*.rdc")])
         if manifest.tool == FRAME_TOOL:  # The user has captured this frame, or has named its .rdc file.
             Request(capture=Capture.at(file.capture(planned.session.id))).agree()

@@ -199,7 +199,13 @@ def pack_source(text: str | os.PathLike[str], target: Path, progress: Progress, 
         raise CudaprofError(f"{target} is what is being packed. Choose another name.")
     is_whole = source.session_name is None
     sessions = file.read().sessions if is_whole else (session,)
+    # A job may stand by for weeks, and its snapshots cannot wait for its end.
+    standing = [session for session in sessions if session.stands_by]
+    if len(standing) < len(sessions):
+        sessions = tuple(session for session in sessions if not session.stands_by)
     contents = pack(file, sessions, target, progress, is_whole=is_whole, with_values=with_values)
+    for job in standing:
+        contents += f' "{job.name}" still stands by, and is left out.'
     return f"Packed {counted(len(sessions), 'session')} into {target} ({size(target.stat().st_size)}). {contents}"
 
 

@@ -42,7 +42,7 @@ def count_work(folder: Path, processes: Sequence[StoredProcess]) -> int:
     return rows
 
 
-def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Problem]:
+def gpu_problems(folder: Path, processes: Sequence[StoredProcess], *, is_snapshot: bool = False) -> list[Problem]:
     """Returns the problems that show in the error codes of CUDA calls, or in GPU work that has lost its times."""
     codes = _result_codes(folder, processes)
     problems = [problem for code, problem in _CODE_LOADING_PROBLEMS.items() if code in codes]
@@ -57,13 +57,15 @@ def gpu_problems(folder: Path, processes: Sequence[StoredProcess]) -> list[Probl
         if count:
             untimed.append(f"{table} without times: {count:,}")
     if untimed:
-        problems.append(_untimed_problem(", ".join(untimed), has_faulted=fault is not None))
+        problems.append(_untimed_problem(", ".join(untimed), has_faulted=fault is not None, is_snapshot=is_snapshot))
     return problems
 
 
-def _untimed_problem(counts: str, has_faulted: bool) -> Problem:
+def _untimed_problem(counts: str, *, has_faulted: bool, is_snapshot: bool) -> Problem:
     if has_faulted:
         cause = "A fault erases the times of recent work."
+    elif is_snapshot:
+        cause = "The GPU had not finished them when the snapshot was taken."
     else:
         cause = (
             "The GPU had not finished them when the recording ended, or the profiler lost their times. "

@@ -6,6 +6,7 @@ Each kernel's line ends in a comment with its name. The file `ready-RANK` gets i
 import ctypes
 import itertools
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def follow_orders():
         for _ in range(3000):
             cuda.double_launch_graph(b"storm", 100)
             time.sleep(0.0005)
+    if is_ordered("exec"):
+        os.execv(sys.executable, [sys.executable, __file__])
     if is_ordered("crash"):
         os.abort()
 

@@ -28,11 +28,11 @@ _SQL = """
     FROM processes JOIN launched USING (process) LEFT JOIN sampled USING (process) ORDER BY rank, pid"""
 
 
-def hang(trace: Trace, now_ns: int, progress: Progress) -> Incident | None:
-    """Describes every process, if one of them has finished no kernel for a while before `now_ns`."""
+def hang(trace: Trace, now_ns: int, progress: Progress, least_ns: int = LEAST_STALL_NS) -> Incident | None:
+    """Describes every process, if the job has stood still for `least_ns` before `now_ns`."""
     processes = first_rows(trace, _SQL, None, progress)[0].to_pylist()
-    stalls_ns = [now_ns - process["finished_ns"] for process in processes if process["finished_ns"] is not None]
-    if max(stalls_ns, default=0) < LEAST_STALL_NS:
+    stall_ns = _stall_ns(processes, now_ns)
+    if stall_ns < least_ns:
         return None
     stacks = stacks_of(trace, progress)
     alike: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -41,8 +41,19 @@ def hang(trace: Trace, now_ns: int, progress: Progress) -> Incident | None:
     lines = []
     for whereabouts, members in alike.items():
         lines.append(f"{_title(members) if len(processes) > 1 else 'The program'} {whereabouts}")
-    heading = f"The GPU finished no kernel for {duration(max(stalls_ns))}."
+    heading = f"The GPU finished no kernel for {duration(stall_ns)}."
     return Incident("\n".join([heading, *lines]), cause=" ".join(sorted(alike)))
+
+
+def _stall_ns(processes: list[dict[str, Any]], now_ns: int) -> int:
+    """Returns for how long no process has finished a kernel, or one has waited for a kernel, whichever is longer.
+
+    A process that merely launches nothing while others work, such as a server's front end, does not hang.
+    """
+    started = [process for process in processes if process["finished_ns"] is not None]
+    idle_ns = min((now_ns - process["finished_ns"] for process in started), default=0)
+    waits_ns = [now_ns - process["finished_ns"] for process in started if process["awaited_name"]]
+    return max([idle_ns, *waits_ns])
 
 
 def _whereabouts(process: dict[str, Any], stacks: Stacks) -> str:

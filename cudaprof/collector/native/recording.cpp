@@ -114,7 +114,7 @@ void Recording::keep_spool() {
         spool.note_launcher();
         spool.note("ended", "");
         if (!work_was_lost) spool.mark_finished(last);
-        if (standby_ && last) standby_->finish();
+        if (standby_) standby_->finish();
       }
     });
     ended_ = last && requested != finishes_done_;

@@ -26,6 +26,8 @@ class Sign {
     path_ = path;
   }
 
+  bool is_shown() const { return !path_.empty(); }
+
   void remove() {
     if (!path_.empty()) unlink(path_.c_str());
     path_.clear();

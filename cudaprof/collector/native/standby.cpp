@@ -47,6 +47,7 @@ Standby::Standby(const Settings& settings, Spool& spool, Gate& gate, Ranges& ran
 }
 
 void Standby::tick() {
+  if (!state_sign_.is_shown()) show_state();  // An exec has failed.
   answer(read_request());
   if (!settings_.flight_ns) return;
   keep_ring();
@@ -134,7 +135,7 @@ void Standby::finish() {
 
 void Standby::show_state(int error) {
   constexpr const char* WORDS[] = {"idle", "waking", "awake", "draining", "done"};
-  state_sign_.show(WORDS[int(state_)], {id_, asked_ns_, awake_ns_, stopped_ns_, error});
+  state_sign_.show(WORDS[int(state_)], {id_, asked_ns_, awake_ns_, stopped_ns_, error, settings_.flight_ns != 0});
 }
 
 void Standby::begin_segment(int64_t start_ns) {

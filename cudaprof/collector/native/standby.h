@@ -4,8 +4,8 @@
 // "ID VERB BEAT", where the verb is "record" and later "stop". The beat changes several times a second. Once it stands
 // still, or the file is blank, the snapshot is over, and a collector that sleeps removes its events.
 //
-// Each process answers with a sign, PID-START.STATE.ID.ASKED_NS.AWAKE_NS.STOPPED_NS.ERRNO.state. The flight recorder
-// also shows the latest alarm of each kind, as PID-START.KIND.START_NS.END_NS.alarm.
+// Each process answers with a sign, PID-START.STATE.ID.ASKED_NS.AWAKE_NS.STOPPED_NS.ERRNO.HAS_RING.state. The flight
+// recorder also shows the latest alarm of each kind, as PID-START.KIND.START_NS.END_NS.alarm.
 #pragma once
 #include "ranges.h"
 #include "sign.h"
@@ -20,7 +20,7 @@ class Standby {
 
   // To be called after each flush.
   void tick();
-  // The process ends, and has written all that it has.
+  // The process ends or is about to exec, and has written all that it has.
   void finish();
 
  private:

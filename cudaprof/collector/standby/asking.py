@@ -32,7 +32,10 @@ class Asking:
         self._id = 1 + secrets.randbelow(10**15)
         self._is_over = threading.Event()
         self._failure: Exception | None = None
-        self._has_listed = False
+        # The processes that were there when the request was made. None until that is known.
+        self.first_stems: set[str] | None = None
+        # The files that the job's folders had at the last look.
+        self.names: list[str] = []
         # By stem. A listing may miss a file that is being renamed, so the last word of each process is remembered.
         self._answers: dict[str, Answer] = {}
 
@@ -62,7 +65,10 @@ class Asking:
 
     def await_waking(self) -> None:
         """Returns once every process is awake, or the others have been waited for long enough."""
-        self.wait("Waking the collector", ANSWER_WAIT_S, lambda: self._has_listed and not self.silent_stems)
+        self.wait("Waking the collector", ANSWER_WAIT_S, self._are_all_awake)
+
+    def _are_all_awake(self) -> bool:
+        return self.first_stems is not None and not self.first_stems.intersection(self.silent_stems)
 
     def stop(self) -> None:
         """Ends the recording, and waits until its events are written."""
@@ -90,14 +96,26 @@ class Asking:
 
     def _beat(self) -> None:
         try:
+            self._note(answers_in(self._exchange(None)))
             for beat in itertools.count():
                 verb = "record" if self._wants_more else "stop"
-                names = self._exchange(f"{self._id} {verb} {beat}")
-                self._answers = self._answers | {answer.stem: answer for answer in answers_in(names)}
-                self._has_listed = True
+                self.names = self._exchange(f"{self._id} {verb} {beat}")
+                self._note(answers_in(self.names))
                 if self._is_over.wait(_BEAT_S):
                     break
         except (CudaprofError, OSError) as error:
             self._failure = error
         with suppress(CudaprofError, OSError):  # The request would lapse anyway.
             self._exchange("")
+
+    def _note(self, listed: list[Answer]) -> None:
+        latest = {answer.stem: answer for answer in listed}
+        for answer in self.answers:
+            if latest.get(answer.stem, answer).asked_ns != answer.asked_ns:
+                raise CudaprofError(
+                    "The program has dropped the snapshot, since another was asked for, or since it heard nothing "
+                    "from here for five seconds. It runs on. Take the snapshot again."
+                )
+        self._answers = self._answers | latest
+        if self.first_stems is None:
+            self.first_stems = set(latest)

@@ -1,13 +1,15 @@
 """The spool folders of a job, here or on a host, as a place to leave a request and to fetch the answers."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from cudaprof.collector.standby.signs import DATA_FILE
+from cudaprof.collector.spool_folder import is_locked
+from cudaprof.collector.standby.signs import DATA_FILE, is_of_a_process, stem_of
 from cudaprof.errors import CudaprofError
 from cudaprof.system.progress import Progress
 from cudaprof.system.remote.ssh import Connection, Host, shell_words
@@ -20,6 +22,7 @@ _REQUEST_BYTES = 63
 _REQUEST_MODE = 0o644
 _MOST_NAMES = 1 << 18
 _LONGEST_NAME_BYTES = 256
+_POLL_S = 0.1
 
 # Leaves a request, unless that is None, and returns the names of all files in the folders.
 Exchange = Callable[[str | None], list[str]]
@@ -33,6 +36,12 @@ class Mailbox(Protocol):
 
     def data_files(self, scratch: Path, progress: Progress) -> list[Path]:
         """Returns the spools and their segments. Those of another host are copied into `scratch`."""
+
+    def turn(self, progress: Progress) -> AbstractContextManager[None]:
+        """Waits until nobody else asks this job, as far as that can be told, and keeps them out."""
+
+    def remove_if_ended(self, names: Sequence[str], progress: Progress) -> None:
+        """Removes files of processes, but not of one that still holds the lock on its spool."""
 
 
 def make_request_file(folder: Path) -> None:
@@ -51,6 +60,20 @@ def _write_request(path: Path, request: str) -> None:
         os.write(descriptor, request.ljust(_REQUEST_BYTES).encode())
     finally:
         os.close(descriptor)
+
+
+def _lock_request(held: ExitStack, path: Path, progress: Progress) -> None:
+    import fcntl  # Not at the top, since Windows lacks it.
+
+    descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    held.callback(os.close, descriptor)
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            progress.report("Waiting for another snapshot")
+            time.sleep(_POLL_S)
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,25 @@ class LocalMailbox:
 
     def data_files(self, scratch: Path, progress: Progress) -> list[Path]:
         return [path for path in self._paths() if DATA_FILE.fullmatch(path.name) and not path.is_symlink()]
+
+    @contextmanager
+    def turn(self, progress: Progress) -> Iterator[None]:
+        with ExitStack() as held:
+            for folder in self.folders:
+                with suppress(OSError):  # The rank has ended, the job is another user's, or there are no locks.
+                    _lock_request(held, folder / REQUEST_FILE, progress)
+            yield
+
+    def remove_if_ended(self, names: Sequence[str], progress: Progress) -> None:
+        wanted = set(filter(is_of_a_process, names))
+        ended = []
+        for path in self._paths():
+            with suppress(OSError):
+                if path.name in wanted and not is_locked(path.with_name(f"{stem_of(path.name)}.spool")):
+                    ended.append(path)
+        for path in ended:
+            with suppress(OSError):
+                path.unlink()
 
     def _paths(self) -> list[Path]:
         paths: list[Path] = []
@@ -124,7 +166,9 @@ class RemoteMailbox:
         held = f"{self.folder}/held"
         remove = shell_words("rm", "-rf", held)
         script = f"""{remove} && mkdir -m700 {shell_words(held)} && cd {shell_words(self.folder)} || exit
-            for file in *.events *.spool; do ln "$file" held || cp "$file" held; done 2>/dev/null; true"""
+            hold() {{ [ -e "held/$1" ] || ln "$1" held || cp "$1" held; }}
+            for file in *.events; do hold "$file"; done 2>/dev/null
+            for file in *.events; do hold "${{file%%.*}}.spool"; done 2>/dev/null; true"""
         self.host.run(script, progress)
         try:
             wanted = {}
@@ -136,3 +180,14 @@ class RemoteMailbox:
         finally:
             self.host.attempt(remove, Progress())
         return list(wanted)
+
+    def turn(self, progress: Progress) -> AbstractContextManager[None]:
+        # A lock would outlive a connection that is lost without a word. `Asking` notices a rival.
+        return nullcontext()
+
+    def remove_if_ended(self, names: Sequence[str], progress: Progress) -> None:
+        # A spool goes last, since it tells of the other files.
+        wanted = sorted(filter(is_of_a_process, names), key=lambda name: name.endswith(".spool"))
+        script = f"""cd {shell_words(self.folder)} || exit
+            while read -r name; do flock -ns 9 9<"${{name%%.*}}.spool" && rm -f "$name"; done 2>/dev/null"""
+        self.host.attempt(script, progress, "".join(f"{name}\n" for name in wanted).encode())

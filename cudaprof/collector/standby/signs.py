@@ -10,7 +10,7 @@ from enum import StrEnum
 
 _STEM = r"(\d{1,10}-\d{1,19})"
 _NUMBER = r"\.(\d{1,19})"
-_ANSWER = re.compile(rf"{_STEM}\.(idle|waking|awake|draining|done){_NUMBER * 5}\.state", re.ASCII)
+_ANSWER = re.compile(rf"{_STEM}\.(idle|waking|awake|draining|done){_NUMBER * 5}\.([01])\.state", re.ASCII)
 _ALARM = re.compile(rf"{_STEM}\.(pause|hang|memory){_NUMBER * 2}\.alarm", re.ASCII)
 # A spool, or one of the segments that hold the events of a process that stands by.
 DATA_FILE = re.compile(rf"{_STEM}(\.spool|{_NUMBER}\.events)", re.ASCII)
@@ -36,6 +36,8 @@ class Answer:
     stopped_ns: int
     # The number of the error that ended its snapshot, or 0.
     errno: int
+    # Whether the process has a flight recorder.
+    has_ring: bool
 
 
 class AlarmKind(StrEnum):
@@ -58,6 +60,10 @@ class Alarm:
         return self.end_ns - self.start_ns
 
 
+def stem_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
 def pid_of(stem: str) -> int:
     return int(stem.partition("-")[0])
 
@@ -65,8 +71,9 @@ def pid_of(stem: str) -> int:
 def answers_in(names: Iterable[str]) -> list[Answer]:
     answers = []
     for match in filter(None, map(_ANSWER.fullmatch, names)):
-        stem, state, *numbers = match.groups()
-        answers.append(Answer(stem, State(state), *map(int, numbers)))
+        stem, state, *numbers, has_ring = match.groups()
+        request_id, asked_ns, awake_ns, stopped_ns, errno = map(int, numbers)
+        answers.append(Answer(stem, State(state), request_id, asked_ns, awake_ns, stopped_ns, errno, has_ring == "1"))
     return answers
 
 
@@ -78,8 +85,10 @@ def alarms_in(names: Iterable[str]) -> list[Alarm]:
     return alarms
 
 
-def has_flight_recorder(names: list[str]) -> bool:
-    """Tells whether some process holds events although nobody has asked it for any."""
-    busy_stems = {answer.stem for answer in answers_in(names) if answer.state is not State.IDLE}
-    stems_with_events = {name.partition(".")[0] for name in names if name.endswith(".events")}
-    return bool(stems_with_events - busy_stems)
+def has_flight_recorder(names: Iterable[str]) -> bool:
+    return any(answer.has_ring for answer in answers_in(names))
+
+
+def is_of_a_process(name: str) -> bool:
+    """Tells whether a file is one that a collector makes."""
+    return any(pattern.fullmatch(name) for pattern in (DATA_FILE, _ANSWER, _ALARM))

@@ -1,6 +1,6 @@
 """A spool that its process is still writing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from cudaprof.readers.spool.header import HEADER
@@ -21,6 +21,11 @@ class GrowingSpool(SpoolFile):
         self._find_chunks(most_bytes)
         for cached in ("names", "notes"):
             vars(self).pop(cached, None)
+
+    def contents(self) -> Iterator[tuple[RecordKind, bytes]]:
+        """Gives the kind and the content of each chunk, in the order of the file."""
+        placed = sorted((chunk, kind) for kind, chunks in self._chunks.items() for chunk in chunks)
+        return ((RecordKind(kind), self._read(*chunk)) for chunk, kind in placed)
 
     def take(self, kind: RecordKind) -> list[Chunk]:
         """Takes out the chunks of a kind."""

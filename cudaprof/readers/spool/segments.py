@@ -3,19 +3,17 @@
 The result is an ordinary spool. native/spool.h and native/segments.h describe the parts.
 """
 
-import os
-import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from cudaprof.readers.spool.growing import GrowingSpool
 from cudaprof.readers.spool.header import HEADER, read_header
-from cudaprof.readers.spool.records import RecordKind, SpoolFile, no_records
-
-_CHUNK_HEAD = struct.Struct("<II")
+from cudaprof.readers.spool.records import RecordKind, encoded_chunk, no_records
 
 
 @dataclass(frozen=True)
@@ -76,20 +74,20 @@ def _join(spool: Path, segments: list[Path], target: Path, has_ended: bool) -> J
         opened = {}
         for path in sorted(segments, key=_start_of):
             with suppress(FileNotFoundError):
-                opened[_start_of(path)] = stack.enter_context(path.open("rb"))
+                opened[_start_of(path)] = stack.enter_context(path.open("rb", buffering=0))
         if not header or not opened:
             return None
         # The events are measured first, so that the lasting records have all that those refer to.
-        sizes = [os.fstat(file.fileno()).st_size for file in opened.values()]
-        lasting = stack.enter_context(spool.open("rb"))
-        parsed = SpoolFile(lasting)
+        events = [_written_so_far(file, first_byte=0) for file in opened.values()]
+        lasting = stack.enter_context(spool.open("rb", buffering=0))
+        parsed = _written_so_far(lasting, first_byte=HEADER.size)
         output = stack.enter_context(target.open("wb"))
 
         lasting.seek(0)
         fields = list(HEADER.unpack(lasting.read(HEADER.size)))
         output.seek(HEADER.size)
-        _write(output, _chunks(lasting, parsed.whole_bytes))
-        _write(output, _with_first_live_blocks(zip(opened.values(), sizes, strict=True)))
+        for kind, content in chain(parsed.contents(), _with_first_live_blocks(events)):
+            output.write(encoded_chunk(kind, content))
         is_whole = not has_ended or header.finished_bytes == parsed.size
         fields[4] = output.tell() if is_whole else 0  # `finished_bytes`
         output.seek(0)
@@ -103,30 +101,20 @@ def _join(spool: Path, segments: list[Path], target: Path, has_ended: bool) -> J
         return Joined(target, parsed.first_note("host"), header.start_ns, has_ring, whole_from_ns, starts_ns[-1])
 
 
-def _chunks(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
-    """Gives the kind and the content of each whole chunk, from the file's position on."""
-    while file.tell() + _CHUNK_HEAD.size <= end:
-        kind, length = _CHUNK_HEAD.unpack(file.read(_CHUNK_HEAD.size))
-        if not length or file.tell() + length > end:
-            return
-        yield kind, file.read(length)
+def _written_so_far(file: BinaryIO, first_byte: int) -> GrowingSpool:
+    spool = GrowingSpool(file, first_byte)
+    spool.catch_up()
+    return spool
 
 
-def _with_first_live_blocks(segments: Iterable[tuple[BinaryIO, int]]) -> Iterator[tuple[int, bytes]]:
+def _with_first_live_blocks(segments: Iterable[GrowingSpool]) -> Iterator[tuple[RecordKind, bytes]]:
     """Gives the segments' chunks. Memory begins with the first list of live blocks, and its events tell the rest."""
     has_memory_begun = False
-    for file, size in segments:
-        for kind, content in _chunks(file, size):
+    for segment in segments:
+        for kind, content in segment.contents():
             if kind == RecordKind.LIVE_MEMORY:
                 if not has_memory_begun:
                     yield RecordKind.MEMORY, content[no_records(RecordKind.MEMORY).itemsize :]
                 has_memory_begun = True
             elif kind != RecordKind.MEMORY or has_memory_begun:
                 yield kind, content
-
-
-def _write(output: BinaryIO, chunks: Iterable[tuple[int, bytes]]) -> None:
-    for kind, content in chunks:
-        if content:
-            output.write(_CHUNK_HEAD.pack(kind, len(content)))
-            output.write(content)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cudaprof.analysis.incidents.hang import hang
+from cudaprof.analysis.incidents.hang import LEAST_STALL_NS, hang
 from cudaprof.analysis.incidents.incident import Incident
 from cudaprof.analysis.incidents.out_of_memory import memory_error
 from cudaprof.analysis.incidents.slow_step import slow_step
@@ -20,7 +20,9 @@ def incident_in(draft: Draft, alarms: Sequence[Alarm], progress: Progress) -> In
     trace = draft.trace()
     kind = alarms[0].kind
     if kind is AlarmKind.HANG:
-        return hang(trace, draft.until_ns - draft.origin_ns, progress)
+        # The alarm may be that of an idle process, while the others only rest for a moment.
+        least_ns = max(LEAST_STALL_NS, round(_ALIKE_SHARE * min(alarm.length_ns for alarm in alarms)))
+        return hang(trace, draft.until_ns - draft.origin_ns, progress, least_ns)
     if kind is AlarmKind.MEMORY:
         return memory_error(trace, progress)
     longest = max(alarms, key=lambda alarm: alarm.length_ns)

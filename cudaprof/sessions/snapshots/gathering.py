@@ -40,6 +40,11 @@ class Draft:
     def with_problem(self, problem: Problem) -> "Draft":
         return replace(self, manifest=replace(self.manifest, problems=(*self.manifest.problems, problem)))
 
+    def saying_if_empty(self, message: str) -> "Draft":
+        if count_work(self.folder, self.manifest.processes):
+            return self
+        return self.with_problem(Problem("no_cuda_work", message))
+
 
 @dataclass(frozen=True)
 class Gathered:
@@ -61,7 +66,11 @@ class Gathered:
         def span_of(spool: Joined) -> tuple[int, int]:
             return starts_ns[spool], timing.stopped_ns + timing.skew_ns(spool)
 
-        return replace(self._read(span_of, from_ns, timing.stopped_ns, progress), is_past=True)
+        draft = replace(self._read(span_of, from_ns, timing.stopped_ns, progress), is_past=True)
+        return draft.saying_if_empty(
+            "The flight recorder holds no kernel, copy or memset. The program has launched none yet, or none for so "
+            "long that other records have pushed them out."
+        )
 
     def seconds(self, seconds: float, progress: Progress) -> Draft:
         """Returns so many seconds from when all processes were awake, or as many as there are."""
@@ -77,32 +86,35 @@ class Gathered:
             draft = draft.with_problem(Problem("short_snapshot", message))
         if until_ns < wanted_until_ns:
             draft = draft.with_problem(Problem("short_snapshot", "The program ended before the snapshot did."))
-        if not count_work(draft.folder, draft.manifest.processes):
-            message = "The program launched nothing during the snapshot. To see into a hang, use --flight-recorder."
-            draft = draft.with_problem(Problem("no_cuda_work", message))
-        return draft
+        return draft.saying_if_empty(self._nothing_launched)
+
+    @property
+    def _nothing_launched(self) -> str:
+        if any(spool.has_ring for spool in self.spools):
+            return "The program launched nothing during the snapshot. One without --seconds or --steps has its past."
+        return "The program launched nothing during the snapshot. To see into a hang, use --flight-recorder."
 
     def count_steps(self, progress: Progress) -> int:
-        steps = self._all_steps(progress)[1]
+        """Counts the steps so far, while the recording goes on."""
+        steps = self._all_steps(None, progress)[1]
         return len(steps) if steps else 0
 
     def steps(self, count: int, progress: Progress) -> Draft:
         """Returns the last whole steps, or all that was recorded if it has not so many."""
-        draft, steps = self._all_steps(progress)
+        draft, steps = self._all_steps(self.timing.stopped_ns, progress)
         # The first and the last step may be cut.
         whole_count = len(steps) - 2 if steps else 0
         if not steps or whole_count < count:
             message = f"Only {counted(max(whole_count, 0), 'whole step')} could be found, and not {count}."
-            return draft.with_problem(Problem("short_snapshot", message))
+            return draft.with_problem(Problem("short_snapshot", message)).saying_if_empty(self._nothing_launched)
         from_ns = self.origin_ns + int(steps.marks.opens[-1 - count])
         until_ns = self.origin_ns + int(steps.marks.closes[-2]) - 1
         cut_joined(self.spools, self._same_span(from_ns, until_ns), draft.folder, draft.manifest, progress)
         return replace(draft, from_ns=from_ns, until_ns=until_ns)
 
-    def _all_steps(self, progress: Progress) -> tuple[Draft, Steps | None]:
+    def _all_steps(self, until_ns: int | None, progress: Progress) -> tuple[Draft, Steps | None]:
         from_ns = self.timing.awake_ns + round(SETTLING_S * 1e9)
-        until_ns = self.timing.stopped_ns
-        draft = self._read(self._same_span(from_ns, until_ns or None), from_ns, until_ns, progress)
+        draft = self._read(self._same_span(from_ns, until_ns or None), from_ns, until_ns or 0, progress)
         return draft, find_steps(draft.trace(), None, progress)
 
     def _same_span(self, from_ns: int, until_ns: int | None) -> SpanOf:
@@ -143,7 +155,8 @@ def gather(job: Job, asking: Asking, scratch: Path, progress: Progress) -> Gathe
         fetch_symbols(originals, job.mailbox.host, progress)
     origin_ns = min(job.started_ns or spools[0].start_ns, spools[0].start_ns)
     symbols = symbols_of(originals, progress)
-    return Gathered(spools, timing_of(answers, spools), symbols, origin_ns, _problems(asking), scratch / "tables")
+    timing = timing_of(answers, spools, asking.first_stems or ())
+    return Gathered(spools, timing, symbols, origin_ns, _problems(asking), scratch / "tables")
 
 
 def _problems(asking: Asking) -> list[Problem]:

@@ -15,9 +15,10 @@ from cudaprof.project.file import ProjectFile, new_session
 from cudaprof.project.model import Occasion, Session
 from cudaprof.project.snapshot_turns import snapshot_turn
 from cudaprof.sessions.importing import Planned, add_sessions
-from cudaprof.sessions.snapshots.gathering import Draft, Gathered, gather
+from cudaprof.sessions.snapshots.gathering import Draft, gather
 from cudaprof.sessions.snapshots.jobs import Job, described_gpus
 from cudaprof.sessions.snapshots.spans import SETTLING_S
+from cudaprof.sessions.snapshots.tidying import forget_ended
 from cudaprof.system.files import PRIVATE
 from cudaprof.system.progress import Progress
 from cudaprof.trace.manifest import Manifest
@@ -26,7 +27,7 @@ from cudaprof.trace.selection import Selection, require_seconds
 USUAL_S = 5
 # A request reaches the collectors within this time, so the recording goes on for so much longer than is wanted.
 _MARGIN_S = 0.1
-# To count steps, a first look is taken after this long. Looking ends once no steps have shown for the other time.
+# To count steps, a first look is taken after this long. Looking ends once no further step has shown for the other time.
 _FIRST_LOOK_S = 1
 _LONGEST_SEARCH_S = 300
 # The first step is not whole, the second has the cost of waking, and the last is cut off.
@@ -82,20 +83,26 @@ def _drafted(file: ProjectFile, job: Job, length: Length, progress: Progress) ->
 
 
 def _draft(job: Job, length: Length, scratch: Path, progress: Progress) -> Draft:
-    with job.mailbox.opened() as exchange:
+    with job.mailbox.turn(progress), job.mailbox.opened() as exchange:
         is_past = length == Length() and has_flight_recorder(exchange(None))
         seconds = length.seconds or USUAL_S
         asking = Asking(exchange, wants_more=not is_past, progress=progress)
         with asking.standing():
             asking.await_waking()
             if not asking.answers:
-                raise NobodyAnswers(f'No process of "{job.name}" answers. It has ended, or has not started CUDA yet.')
+                raise NobodyAnswers(
+                    f'No process of "{job.name}" answers. It has not started CUDA yet, is stopped or has ended, '
+                    "or its folder was moved or copied."
+                )
             if length.steps:
-                _record_steps(asking, lambda: gather(job, asking, scratch, progress), length.steps, progress)
+                _record_steps(
+                    asking, lambda: gather(job, asking, scratch, progress).count_steps(progress), length.steps
+                )
             elif not is_past:
                 _record(asking, SETTLING_S + seconds + _MARGIN_S)
             asking.stop()
             gathered = gather(job, asking, scratch, progress)
+            forget_ended(job.mailbox, asking.names, progress)
     # The collectors are asleep again.
     if is_past:
         return gathered.past(progress)
@@ -108,20 +115,26 @@ def _record(asking: Asking, seconds: float) -> None:
     asking.wait("Recording the snapshot", seconds, lambda: asking.have_all_ended, shows_share=True)
 
 
-def _record_steps(asking: Asking, gather_so_far: Callable[[], Gathered], count: int, progress: Progress) -> None:
+def _record_steps(asking: Asking, count_so_far: Callable[[], int], count: int) -> None:
     """Records until there are enough steps. Only an analysis can tell that, so it takes a look now and then."""
     recorded_s = 0.0
+    most_found = 0
+    give_up_s: float = _LONGEST_SEARCH_S
     more_s: float = _FIRST_LOOK_S
     while True:
         _record(asking, more_s)
         recorded_s += more_s
         if asking.have_all_ended:
             return
-        found = gather_so_far().count_steps(progress)
-        if found >= count + _SPARE_STEPS or (not found and recorded_s >= _LONGEST_SEARCH_S):
+        found = count_so_far()
+        if found > most_found:
+            most_found = found
+            give_up_s = recorded_s + _LONGEST_SEARCH_S
+        if found >= count + _SPARE_STEPS or recorded_s >= give_up_s:
             return
         # Looking takes time too, during which the recording goes on. So this errs on the long side.
         more_s = recorded_s * ((count + _SPARE_STEPS + 1) / found - 1) if found else recorded_s
+        more_s = min(more_s, give_up_s - recorded_s)
 
 
 def _store(

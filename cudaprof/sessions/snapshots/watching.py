@@ -14,6 +14,7 @@ from cudaprof.errors import CudaprofError, explain
 from cudaprof.project.file import ProjectFile
 from cudaprof.project.model import Occasion, Session
 from cudaprof.sessions.snapshots.jobs import Job, job_of_session
+from cudaprof.sessions.snapshots.tidying import EndedRings
 from cudaprof.system.progress import Cancelled, Progress
 
 if TYPE_CHECKING:
@@ -29,7 +30,11 @@ _POLL_S = 0.25
 _DELAY_S = 1.5
 # After a look, it rests this many times as long as the look took. So it takes little of the job's CPU.
 _REST_FACTOR = 3
+# A look may have waited for a long snapshot of the user's.
+_LONGEST_REST_S = 60
 _RECONNECT_S = 2
+# How long a ring is taken to be, if the job's settings are not known.
+_USUAL_RING_S = 600
 _OCCASIONS = {
     AlarmKind.HANG: Occasion.HANG,
     AlarmKind.MEMORY: Occasion.OUT_OF_MEMORY,
@@ -52,19 +57,28 @@ class Watch:
         self._worst: dict[tuple[Occasion, str], int] = {}
         self._stored_count = 0
         self._last_failure = ""
+        ring_s = job.settings.flight_recorder_s if job.settings else None
+        self._ended_rings = EndedRings(ring_s or _USUAL_RING_S)
 
     def run(self) -> None:
-        """Returns once `MOST_SNAPSHOTS` are stored, and otherwise ends only by raising `Cancelled`."""
-        while self._stored_count < MOST_SNAPSHOTS:
+        """Ends only by raising `Cancelled`."""
+        while True:
             # The job's folder may not exist yet, or the connection to its host may be lost for a while.
             with suppress(CudaprofError, OSError), self._job.mailbox.opened() as exchange:
-                while self._stored_count < MOST_SNAPSHOTS:
-                    self._note(set(alarms_in(exchange(None))))
-                    if self._waiting and time.monotonic() >= self._next_look_s:
-                        self._look_at_next()
+                while True:
+                    self.act_on(exchange(None))
                     self._sleep(_POLL_S)
             self._sleep(_RECONNECT_S)
-        self._on_notice(f"The flight recorder has stored {MOST_SNAPSHOTS} snapshots, and from now on only on request.")
+
+    def act_on(self, names: list[str]) -> None:
+        """Takes the names of the files that the job's folders have now."""
+        if spent := self._ended_rings.spent_files(names, time.monotonic()):
+            self._job.mailbox.remove_if_ended(spent, self._progress)
+        if self._stored_count >= MOST_SNAPSHOTS:
+            return
+        self._note(set(alarms_in(names)))
+        if self._waiting and time.monotonic() >= self._next_look_s:
+            self._look_at_next()
 
     def _sleep(self, seconds: float) -> None:
         woken = threading.Event()
@@ -85,6 +99,7 @@ class Watch:
         kind = next(kind for kind in _OCCASIONS if any(alarm.kind is kind for alarm in self._waiting))
         alarms = [alarm for alarm in self._waiting if alarm.kind is kind]
         self._waiting = [alarm for alarm in self._waiting if alarm.kind is not kind]
+        worst_before = dict(self._worst)
         started_s = time.monotonic()
         try:
             stored = take_if_confirmed(
@@ -93,15 +108,26 @@ class Watch:
         except NobodyAnswers:
             return
         except (CudaprofError, OSError) as error:
+            self._worst = worst_before  # Trouble that could not be stored is still news.
             if explain(error) != self._last_failure:
                 self._on_notice(f"The flight recorder could not store a snapshot. {explain(error)}")
             self._last_failure = explain(error)
             return
         finally:
-            self._next_look_s = time.monotonic() + _REST_FACTOR * (time.monotonic() - started_s)
+            rest_s = min(_REST_FACTOR * (time.monotonic() - started_s), _LONGEST_REST_S)
+            self._next_look_s = time.monotonic() + rest_s
         if stored:
-            self._stored_count += 1
-            self._on_notice(f'The flight recorder has stored the session "{stored.name}". {stored.note}')
+            self._announce(stored)
+
+    def _announce(self, stored: Session) -> None:
+        self._stored_count += 1
+        self._last_failure = ""
+        note = " ".join(stored.note.splitlines())
+        self._on_notice(f'The flight recorder has stored the session "{stored.name}". {note}')
+        if self._stored_count == MOST_SNAPSHOTS:
+            self._on_notice(
+                f"The flight recorder has stored {MOST_SNAPSHOTS} snapshots, and from now on only on request."
+            )
 
     def _news(self, draft: "Draft", alarms: list[Alarm]) -> "Incident | None":
         """Returns the incident behind the alarms, unless one like it is stored already."""

@@ -95,6 +95,7 @@ def test_a_hang_says_what_each_rank_last_launched(scripted):
         f"Rank 1 last launched update from {place('update')}, which finished. The host is at {place('sleep')}.",
     ]
     assert ranks[1] in on_request.stderr
+    assert "had not finished them when the snapshot was taken." in on_request.stderr
     assert ranks[0] in Path("job.log").read_text()
     # What led to the hang is still there, though it was longer ago than the ring is long.
     assert lines_by_kernel(api.open("cudaprof.cpj::job-hang")) >= usual_lines()
@@ -106,6 +107,16 @@ def test_memory_that_runs_out_is_stored_although_the_program_survives(scripted):
         session = job.await_session("job-out-of-memory")
     assert session.note == f"Memory ran out on a request for 1.00 GiB at {place('fill')}."
     assert cudaprof_json("memory", "cudaprof.cpj::job-out-of-memory")["out_of_memory"]["line"] == line_of("fill")
+
+
+def test_a_past_without_work_says_so(scripted):
+    waiting = (
+        "import ctypes, os, time; ctypes.CDLL('libcuda.so.1').cuInit(0); print(os.getpid(), file=open('pid', 'w'))"
+    )
+    program = [PROGRAM[0], "-c", f"{waiting}; os.rename('pid', 'ready-0'); time.sleep(600)"]
+    with recorded("--flight-recorder", 1, program=program):
+        (warning,) = api.snapshot().warnings
+    assert warning.startswith("The flight recorder holds no kernel, copy or memset.")
 
 
 def test_a_killed_job_under_env_leaves_its_last_seconds_to_import(cupti_double):

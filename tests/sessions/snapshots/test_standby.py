@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,9 @@ def test_snapshots_hold_their_span_with_lines_and_memory_and_the_job_runs_on(scr
         job.await_sleep()
         second = api.snapshot(steps=7, session="seven")
         job.await_sleep()
+        assert '"job" still stands by, and is left out.' in cudaprof("pack", "cudaprof.cpj", "-o", "two.cpz").stderr
         assert job.stop() == 0
+    assert "cudaprof: The program stood by" in Path("job.log").read_text()
 
     for snapshot in (first, second):
         assert (lines_by_kernel(snapshot), snapshot.warnings) == (usual_lines(), [])
@@ -43,21 +46,31 @@ def test_snapshots_hold_their_span_with_lines_and_memory_and_the_job_runs_on(scr
     assert states == {"job": "exit code 0", "job-snapshot": "snapshot", "seven": "snapshot"}
     assert problem_codes(api.open("cudaprof.cpj::job")) == {"stood_by"}
     assert not job.files("*.spool")
+    assert cudaprof("delete", "cudaprof.cpj", "--all", "--yes").returncode == 0
+    assert not Path("cudaprof.data").exists()
 
 
-def test_all_ranks_are_taken_over_one_span_and_a_stopped_one_is_named(scripted):
+def test_all_ranks_are_taken_over_one_span_and_a_killed_one_is_named_once(scripted):
     with recorded("--standby", program=TWO_RANKS, ranks=2) as job:
         both = api.snapshot(seconds=0.5)
         job.await_sleep()
         pid = int(job.files("*.spool")[0].name.partition("-")[0])
-        os.kill(pid, signal.SIGSTOP)
+        os.kill(pid, signal.SIGKILL)
         one = api.snapshot(seconds=0.2)
-        os.kill(pid, signal.SIGCONT)
+        assert not job.files(f"{pid}-*.state")
     spans = query(both, "SELECT rank, min(launch_start_ns), max(launch_start_ns) FROM kernels GROUP BY 1 ORDER BY 1")
     (_, first_from_ns, first_until_ns), (_, second_from_ns, second_until_ns) = spans
     assert max(first_until_ns, second_until_ns) - min(first_from_ns, second_from_ns) <= 0.5e9
     assert min(first_until_ns, second_until_ns) - max(first_from_ns, second_from_ns) > 0.2e9
     assert one.warnings == [f"No answer came from process {pid}, which is stopped or was killed."]
+
+
+def test_a_process_that_execs_is_not_waited_for(scripted):
+    with recorded("--standby") as job:
+        Path("ready-0").unlink()
+        job.order("exec")
+        wait_for(Path("ready-0").exists)
+        assert (len(job.files("*.spool")), len(job.files("*.state"))) == (2, 1)
 
 
 def test_each_rank_may_have_a_recorder_of_its_own(scripted):
@@ -68,13 +81,13 @@ def test_each_rank_may_have_a_recorder_of_its_own(scripted):
     assert query(snapshot, "SELECT DISTINCT rank FROM kernels ORDER BY 1") == [(0,), (1,)]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_snapshot_leaves_the_job_running_and_asleep(scripted, number):
+def test_an_interrupted_snapshot_leaves_the_job_running_and_asleep(scripted):
     with recorded("--standby") as job:
-        with subprocess.Popen([*CUDAPROF, "snapshot", "--seconds", "1000"], stderr=subprocess.DEVNULL) as asker:
-            wait_for(lambda: job.files("*.awake.*"))
-            asker.send_signal(number)
-        job.await_sleep()
+        for number in (signal.SIGINT, signal.SIGKILL):
+            with subprocess.Popen([*CUDAPROF, "snapshot", "--seconds", "1000"], stderr=subprocess.DEVNULL) as asker:
+                wait_for(lambda: job.files("*.awake.*"))
+                asker.send_signal(number)
+            job.await_sleep()
         assert lines_by_kernel(api.snapshot(seconds=0.2)) == usual_lines()
         assert job.stop() == 0
     assert not Path("cudaprof.data/snapshot").exists()
@@ -108,9 +121,12 @@ def under_env(*options):
     return started(PROGRAM, env=os.environ | variables)
 
 
-def test_a_job_under_env_is_named_by_its_folder(cupti_double):
-    with under_env("--standby"):
+def test_a_job_under_env_is_named_by_its_folder_and_two_projects_take_turns(cupti_double):
+    with under_env("--standby") as job, ThreadPoolExecutor() as pool:
+        first = pool.submit(api.snapshot, "other", seconds=1.5, folder="held")
+        wait_for(lambda: job.files("*.awake.*") or first.done())
         done = cudaprof("snapshot", "held", "--seconds", "0.3")
+        assert (lines_by_kernel(first.result()), first.result().warnings) == (usual_lines(), [])
     assert done.returncode == 0, done.stderr
     assert f"long_job.py:{line_of('forward')}" in done.stderr
     assert lines_by_kernel(api.open("cudaprof.cpj::held-snapshot")) == usual_lines()
@@ -139,7 +155,11 @@ def test_over_ssh(server):
         snapshot = api.snapshot(seconds=0.3)
         job.await_sleep()
         (run,) = server.runs
+        (run / "1-1.spool").touch()
+        (run / "1-1.done.5.1.1.1.0.0.state").touch()  # As a process leaves it that has ended during a snapshot.
         by_folder = api.snapshot("other", seconds=0.3, folder=f"{server.name}:{run}")
+        assert [path.name for path in run.glob("1-1.*")] == ["1-1.spool"]
+        job.await_sleep()
         assert job.stop() == 0
     assert lines_by_kernel(snapshot) == lines_by_kernel(by_folder) == usual_lines()
     assert server.runs == []
