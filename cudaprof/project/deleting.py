@@ -69,6 +69,9 @@ def delete_project(file: ProjectFile, abandon: bool = False) -> Path | None:
         return kept
     for session in sessions:
         _remove_data(file, session)
+    with suppress(CudaprofError):  # They are links out of the project.
+        shutil.rmtree(file.snapshot_folder, ignore_errors=True)  # What a snapshot that was killed has left.
+        _remove(file, file.snapshot_lock)
     _remove(file, file.lock)
     return folder if folder.exists() else None
 

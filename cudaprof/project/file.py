@@ -82,6 +82,10 @@ class ProjectFile:
         return self.confined(self.data_folder / "snapshot")
 
     @property
+    def snapshot_lock(self) -> Path:
+        return self.confined(self.data_folder / "snapshot.lock")
+
+    @property
     def backup(self) -> Path:
         """A copy of the project file as it was last saved, in case an editor or a merge breaks the original."""
         return self.data_folder / "last-saved.xml"

@@ -20,7 +20,7 @@ def snapshot_turn(file: ProjectFile, progress: Progress) -> Iterator[None]:
     with ExitStack() as held:
         while True:
             try:
-                held.enter_context(claimed(file.snapshot_folder.with_suffix(".lock")))
+                held.enter_context(claimed(file.snapshot_lock))
                 break
             except Timeout:
                 progress.report("Waiting for another snapshot")

@@ -52,7 +52,8 @@ class Watch:
         self._progress = progress
         self._shown: set[Alarm] = set()
         self._waiting: list[Alarm] = []
-        self._next_look_s = 0.0
+        # Each kind rests by itself, so that false alarms of slow steps do not let other trouble leave the ring.
+        self._next_look_s = dict.fromkeys(AlarmKind, 0.0)
         # The size of the worst incident that is stored, for each occasion and cause.
         self._worst: dict[tuple[Occasion, str], int] = {}
         self._stored_count = 0
@@ -77,8 +78,13 @@ class Watch:
         if self._stored_count >= MOST_SNAPSHOTS:
             return
         self._note(set(alarms_in(names)))
-        if self._waiting and time.monotonic() >= self._next_look_s:
-            self._look_at_next()
+        for kind in _OCCASIONS:
+            if self._is_waiting(kind) and time.monotonic() >= self._next_look_s[kind]:
+                self._look_at(kind)
+                return
+
+    def _is_waiting(self, kind: AlarmKind) -> bool:
+        return any(alarm.kind is kind for alarm in self._waiting)
 
     def _sleep(self, seconds: float) -> None:
         woken = threading.Event()
@@ -86,17 +92,16 @@ class Watch:
             woken.wait(seconds)
 
     def _note(self, shown: set[Alarm]) -> None:
-        new = shown - self._shown
-        if new and not self._waiting:
-            self._next_look_s = max(self._next_look_s, time.monotonic() + _DELAY_S)
-        self._waiting += new
+        for alarm in shown - self._shown:
+            if not self._is_waiting(alarm.kind):
+                self._next_look_s[alarm.kind] = max(self._next_look_s[alarm.kind], time.monotonic() + _DELAY_S)
+            self._waiting.append(alarm)
         self._shown = shown
 
-    def _look_at_next(self) -> None:
+    def _look_at(self, kind: AlarmKind) -> None:
         # These import NumPy, Arrow and DuckDB, which a job that never has trouble need not wait for.
         from cudaprof.sessions.snapshots.taking import NobodyAnswers, take_if_confirmed
 
-        kind = next(kind for kind in _OCCASIONS if any(alarm.kind is kind for alarm in self._waiting))
         alarms = [alarm for alarm in self._waiting if alarm.kind is kind]
         self._waiting = [alarm for alarm in self._waiting if alarm.kind is not kind]
         worst_before = dict(self._worst)
@@ -115,7 +120,7 @@ class Watch:
             return
         finally:
             rest_s = min(_REST_FACTOR * (time.monotonic() - started_s), _LONGEST_REST_S)
-            self._next_look_s = time.monotonic() + rest_s
+            self._next_look_s[kind] = time.monotonic() + rest_s
         if stored:
             self._announce(stored)
 

@@ -130,6 +130,13 @@ def test_trouble_that_met_a_full_disk_is_told_once_and_is_still_news(alarm):
     assert alarm("a", 100)
 
 
+def test_the_rest_after_a_slow_step_does_not_hold_up_other_trouble(alarm, monkeypatch):
+    monkeypatch.setattr(watching, "_REST_FACTOR", 10**9)
+    assert alarm("a", 1)
+    assert not alarm("b", 1)
+    assert alarm("c", 1, kind="memory")
+
+
 def test_a_watch_stores_only_so_many_snapshots(alarm):
     counts = [len(alarm(str(number), 1)) for number in range(watching.MOST_SNAPSHOTS + 2)]
     assert counts == [1] * (watching.MOST_SNAPSHOTS - 1) + [2, 0, 0]
