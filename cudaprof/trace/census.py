@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from cudaprof.trace.arrays import PIECE
 from cudaprof.trace.manifest import Problem, StoredProcess
-from cudaprof.trace.schema import API_CALLS, WORK_TABLES
+from cudaprof.trace.schema import API_CALLS, KERNELS, WORK_TABLES
 from cudaprof.trace.writer import read_parquet
 
 # Both dictionaries are keyed by CUDA's error code, which the runtime and the driver share.
@@ -40,6 +40,10 @@ def count_work(folder: Path, processes: Sequence[StoredProcess]) -> int:
             with read_parquet(path) as file:
                 rows += file.metadata.num_rows
     return rows
+
+
+def count_untimed_kernels(folder: Path, process: StoredProcess) -> int:
+    return sum(_count_untimed(path) for path in _paths(folder, [process], KERNELS.name))
 
 
 def gpu_problems(folder: Path, processes: Sequence[StoredProcess], *, is_snapshot: bool = False) -> list[Problem]:

@@ -17,9 +17,13 @@ from cudaprof.results.units import counted
 from cudaprof.sessions.snapshots.jobs import Job
 from cudaprof.sessions.snapshots.spans import SETTLING_S, Timing, timing_of
 from cudaprof.system.progress import Progress
-from cudaprof.trace.census import count_work
+from cudaprof.trace.census import count_untimed_kernels, count_work
+from cudaprof.trace.cutting import cut_to_span
 from cudaprof.trace.manifest import Manifest, Problem
 from cudaprof.trace.trace import Trace
+
+# A process whose last work is so much older than another's ring takes no part in what the job does now.
+_LONG_IDLE_NS = 60 * 10**9
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,12 @@ class Gathered:
             return starts_ns[spool], timing.stopped_ns + timing.skew_ns(spool)
 
         draft = replace(self._read(span_of, from_ns, timing.stopped_ns, progress), is_past=True)
+        # An idle process's ring stands still, and might stretch the snapshot over days. A stuck kernel matters, though.
+        for spool, process in zip(self.spools, draft.manifest.processes, strict=True):
+            latest_ns = max(start_ns for other, start_ns in starts_ns.items() if other.host == spool.host)
+            is_long_idle = spool.newest_segment_ns + _LONG_IDLE_NS < latest_ns
+            if is_long_idle and not count_untimed_kernels(draft.folder, process):
+                cut_to_span(draft.folder, process, latest_ns, None)
         return draft.saying_if_empty(
             "The flight recorder holds no kernel, copy or memset. The program has launched none yet, or none for so "
             "long that other records have pushed them out."

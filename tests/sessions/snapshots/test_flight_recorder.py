@@ -12,6 +12,7 @@ from support import cudaprof, cudaprof_json, problem_codes, wait_for
 
 import cudaprof as api
 from cudaprof.project.file import ProjectFile
+from cudaprof.sessions.snapshots import gathering
 
 SPAN = "SELECT min(start_ns), max(end_ns) FROM kernels"
 WEIGHTS = f"SELECT user_line FROM allocations JOIN stacks USING (stack_id) WHERE bytes = {1 << 20}"
@@ -107,6 +108,18 @@ def test_memory_that_runs_out_is_stored_although_the_program_survives(scripted):
         session = job.await_session("job-out-of-memory")
     assert session.note == f"Memory ran out on a request for 1.00 GiB at {place('fill')}."
     assert cudaprof_json("memory", "cudaprof.cpj::job-out-of-memory")["out_of_memory"]["line"] == line_of("fill")
+
+
+def test_a_process_that_has_long_been_idle_is_left_out_unless_it_is_stuck(scripted, monkeypatch):
+    monkeypatch.setattr(gathering, "_LONG_IDLE_NS", 0)
+    three_ranks = [word.replace("0 1;", "0 1 2;").replace("SIZE=2", "SIZE=3") for word in TWO_RANKS]
+    with recorded("--flight-recorder", 1, program=three_ranks, ranks=3) as job:
+        job.order("sleep", rank=1)
+        job.order("hang", rank=2)
+        wait_for(lambda: not job.files("sleep-1") and not job.files("hang-2"))
+        time.sleep(3)
+        past = api.snapshot()
+    assert query(past, "SELECT DISTINCT rank FROM kernels ORDER BY 1") == [(0,), (2,)]
 
 
 def test_a_past_without_work_says_so(scripted):
