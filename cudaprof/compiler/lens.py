@@ -158,7 +158,8 @@ def _runtime_line(kernel: CompiledKernel, measured: Measured | None, figures: Fi
 
 def _time_fact(figures: Figures) -> str:
     if figures["mean_ns"]:
-        return f"{duration(figures['mean_ns'])} × {figures['calls']:,}"
+        which = " after start-up" if figures.get("omits_start_up") else ""
+        return f"{duration(figures['mean_ns'])} × {figures['calls']:,}{which}"
     return counted(figures["calls"], "call")
 
 

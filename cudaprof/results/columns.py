@@ -492,7 +492,7 @@ STALL_SITE = Column(
     "site", "Where", Unit.TEXT, "The line in the kernel. Inlined library code counts where it is called."
 )
 SCALED_SAMPLES = Column(
-    "samples", "Samples", Unit.COUNT, "Its samples, scaled to one for each 10 ns of the timed run.", has_bar=True
+    "samples", "Scaled samples", Unit.COUNT, "Its samples, scaled to one for each 10 ns of the timed run.", has_bar=True
 )
 RAW_SAMPLES = Column("raw_samples", "Raw samples", Unit.COUNT, "Its share of the samples that were really taken.")
 STALL_SHARE = Column(

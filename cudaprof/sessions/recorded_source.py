@@ -208,7 +208,11 @@ class _Reader:
         if kernel.variant:
             rows = _most_alike(rows, _main_launch(self._trace, kernel, self._progress))
         calls = kernel.steady_calls or kernel.calls
-        return kernel_figures(rows) | {"calls": calls, "mean_ns": kernel.mean_ns}
+        return kernel_figures(rows) | {
+            "calls": calls,
+            "mean_ns": kernel.mean_ns,
+            "omits_start_up": calls < kernel.calls,
+        }
 
     def _unsampled_variants(self, name: str, rows: list[Record]) -> Iterator[Variant]:
         """Without its code, a Python kernel's variants can only be told apart by how they were launched."""

@@ -37,7 +37,7 @@ def test_a_triton_kernel_has_its_two_lines_its_variants_and_samples_that_follow_
     assert notes(page, 3) == [
         "Variant 1 of 2: 256 threads, 24 registers",
         "Show the next: 256 threads, 30 registers · 520 µs × 320",
-        "○ Runtime 402 µs × 48 · no counters were read",
+        "○ Runtime 402 µs × 48 after start-up · no counters were read",
         "✔ Static 24 registers · 0 B shared · max. occupancy 100% at 256 threads",
         "Stalls 49,055 samples · mostly waits for memory · 90% on line 10",
     ]
