@@ -20,6 +20,8 @@ _ARITHMETIC = (r.WAIT, r.MATH_THROTTLE, r.SELECTED, r.NOT_SELECTED)
 _LEAST_PERCENT = 25
 # If a kernel waits this much for global memory, its other waits are hidden behind that.
 _MEMORY_BOUND_PERCENT = 50
+# Below this traffic, about 10 GB/s, a kernel waits for the latency of its accesses, however they are laid out.
+_LEAST_SECTORS_PER_NS = 0.3
 _LOCAL_OPERATIONS = ("LDL", "STL")
 _ATOMIC_OPERATIONS = ("ATOM", "ATOMG", "ATOMS", "RED", "REDG")
 _DOUBLE_OPERATIONS = ("DADD", "DMUL", "DFMA", "DSETP")
@@ -85,6 +87,8 @@ def _uncoalesced(line: LineStalls, kernel: KernelStalls) -> Diagnosis | None:
         if counts and counts.wasted_sectors and 100 * counts.wasted_sectors >= UNCOALESCED_PERCENT * counts.sectors:
             scattered.append(instruction)
     if not scattered or not kernel.cost.counts:
+        return None
+    if kernel.cost.counts.sectors < _LEAST_SECTORS_PER_NS * (kernel.kernel.mean_ns or 0):
         return None
     counts = _counts(scattered)
     remedy = (

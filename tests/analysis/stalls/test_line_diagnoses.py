@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from cudaprof.analysis.stalls.diagnoses import diagnose_lines
@@ -14,7 +16,7 @@ from cudaprof.analysis.stalls.results import (
 SCATTERED = Counts(sectors=800, wasted_sectors=700)
 
 
-def kernel(*rows, file="a.cu", text=None):
+def kernel(*rows, file="a.cu", text=None, mean_ns=100):
     """Makes a kernel with one instruction on each line, from its SASS, its shares by reason and its counts."""
     lines = []
     for number, (sass, shares, counts) in enumerate(rows, 1):
@@ -23,7 +25,9 @@ def kernel(*rows, file="a.cu", text=None):
         instruction = InstructionStalls("k", 16 * number, sass, None, place, None, False, cost, ())
         lines.append(LineStalls(place, text, cost, (instruction,)))
     instructions = tuple(line.instructions[0] for line in lines)
-    return KernelStalls(None, total_cost(line.cost for line in lines), tuple(lines), instructions)
+    return KernelStalls(
+        SimpleNamespace(mean_ns=mean_ns), total_cost(line.cost for line in lines), tuple(lines), instructions
+    )
 
 
 def test_a_scattered_store_is_named_with_the_load_and_the_saving_covers_both():
@@ -65,3 +69,7 @@ def test_a_line_that_both_waits_and_works_has_the_reason_of_its_share():
 def test_a_division_is_not_called_a_function_such_as_exp(sass, kind):
     (found,) = diagnose_lines(kernel((sass, {"mio_throttle": 100}, None)))
     assert str(found) == f"a.cu:1 spends 100% of the kernel's samples in {kind}."
+
+
+def test_a_chase_of_pointers_is_bound_by_latency_and_not_by_its_layout():
+    assert diagnose_lines(kernel(("LDG.E R2", {"long_scoreboard": 100}, SCATTERED), mean_ns=100_000)) == []
