@@ -18,6 +18,11 @@ def test_the_state_is_always_read_and_what_nvml_lacks_is_null(scripted, library,
     assert not query(profile, "FROM gpu_metrics")
 
 
+def test_no_share_exceeds_its_peak(scripted):
+    profile = cudaprof.record([scripted, "init", "launch:k", "launch:k:1:150", "sync"], gpu_metrics=True)
+    assert query(profile, "SELECT max(value) FROM gpu_metrics") == [(100,)]
+
+
 def test_metrics_are_sampled_on_request(scripted):
     profile = cudaprof.record([scripted, "init", "launch:k", "launch:k", "sync"], gpu_metrics=True)
     assert not problem_codes(profile)

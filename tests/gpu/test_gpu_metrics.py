@@ -42,7 +42,7 @@ def test_the_tracks_line_up_with_the_work():
     }
     print(means)
     assert means["SMs active", "products"] > 90
-    assert means["Tensor cores", "products"] > 60
+    assert 60 < means["Tensor cores", "products"] <= 100
     assert means["Tensor cores", "copies"] < 5
     assert means["DRAM read", "copies"] + means["DRAM write", "copies"] > 60
     assert means["PCIe in", "uploads"] > 5e9 > 10 * means["PCIe in", "pauses"]

@@ -120,9 +120,12 @@ void MetricSampler::add_sample(Batch& batch, uint8_t ordinal, Device& device, si
 
   std::vector<double> values = device.set->evaluate(device.image, index);
   for (size_t at = 0; at < values.size(); at++) {
+    const std::string& metric = device.set->metrics[at].name;
     float value = values[at];
+    // A share divides two counters that are not read at the same instant, and has been seen above its peak.
+    if (metric.find("pct_of_peak") != metric.npos && value > 100) value = 100;
     if (std::isnan(value) || value == std::exchange(device.last_values[at], value)) continue;
-    uint64_t name = spool_.name(batch, device.set->metrics[at].name);
+    uint64_t name = spool_.name(batch, metric);
     batch.add(format::Kind::GpuMetric, format::GpuMetric{start_ns, name, value, ordinal});
   }
 }
