@@ -35,7 +35,7 @@ _ABOUT_COUNTERS = (
     "times. Kernels in CUDA graphs, and those that wait for other processes, are left out."
 )
 _ABOUT_LONG_JOBS = (
-    "A program that stands by runs at full speed, and Profile > Snapshot stores its next seconds or steps. The flight "
+    "A program that stands by is hardly slowed, and Profile > Snapshot stores its next seconds or steps. The flight "
     "recorder costs as much as any recording, but also has what came before a slow step, a hang or a crash."
 )
 _ABOUT_SOURCES = (
