@@ -5,9 +5,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
 from support import ROOT, cudaprof
 
 
+@pytest.mark.timeout(900)  # It compiles the collector while other tests share the cores.
 def test_a_wheel_made_from_the_source_archive_records_and_has_its_resources(scripted, tmp_path):
     def python(*arguments, **options):
         done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
