@@ -116,7 +116,7 @@ class ViewMaker:
     def rows_during(self, name: str, during: During) -> str:
         """Returns a subquery of those rows of a view that meet `during`. It reads only the row groups that hold any."""
         if name == WORK:
-            return f"({_united_work(lambda table: self.rows_during(table.name, during))})"
+            return self._work_during(during)
         table = STORED_TABLES[name]
         if table is not API_CALLS:
             return f"({self._kept(table, during)})"
@@ -127,6 +127,12 @@ class ViewMaker:
             if other.has_launch
         ]
         return f"(WITH {', '.join(launched)} {self._kept(table, during)})"
+
+    def _work_during(self, during: During) -> str:
+        """All kinds of work have the same join. Making it once, and not for each, saves a third of a small query."""
+        united = _united_work(lambda table: f"({self._kept(table, during, with_join=False)})")
+        joins = [join for name, join in self._narrowing.joins.items() if STORED_TABLES[name].work_kind]
+        return f"(FROM ({united}) {joins[0]})" if joins else f"({united})"
 
     def is_narrowed(self, name: str) -> bool:
         return name in self._narrowing.conditions or name in self._narrowing.joins
@@ -141,8 +147,8 @@ class ViewMaker:
     def _offset_ns(self, files: ProcessFiles) -> int:
         return self._offsets_ns.get(hash64(files.process.key), 0)
 
-    def _kept(self, table: StoredTable, during: During | None = None) -> str:
-        join = self._narrowing.joins.get(table.name, "")
+    def _kept(self, table: StoredTable, during: During | None = None, with_join: bool = True) -> str:
+        join = self._narrowing.joins.get(table.name, "") if with_join else ""
         condition = self._narrowing.conditions.get(table.name, "true")
         return f"FROM ({self._events(table, during)}) {join} WHERE {condition}"
 
