@@ -3,8 +3,9 @@
 *Our* calls are on the clock that is measured, and *their* calls on the reference clock.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from cudaprof.trace.arrays import Times
 
 LEAST_CALLS = 3
 _ERROR_PERCENTILE = 95
+# Two recordings may begin at different calls. To find out, between this few and this many calls of one are laid on
+# those of the other, up to this many calls away from where the clocks put them.
+_LEAST_PROBES = 5
+_MOST_PROBES = 32
+_MOST_CALLS_AWAY = 256
+# One place must fit better than any other by this factor.
+_CLEARLY_BETTER = 4
 
 
 @dataclass(frozen=True)
@@ -38,18 +46,50 @@ class Skew:
 
 def measure_skew(shared: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:
     """Takes (our calls, their calls) for each shared kernel. Returns None if the calls do not show the skew."""
-    # Calls are paired by their order, so both ranks must have equally many.
-    pairs = [
-        (our_calls, their_calls)
-        for our_calls, their_calls in shared
-        if len(our_calls.ends_ns) == len(their_calls.ends_ns)
-    ]
+    pairs = [pair for our_calls, their_calls in shared if (pair := _in_common(our_calls, their_calls))]
     # Kernels differ in how closely they end together, so they are pooled only if none has enough calls.
     samples = [[(our_calls, their_calls)] for our_calls, their_calls in pairs if len(our_calls.ends_ns) >= LEAST_CALLS]
     if not samples:
         samples = [pairs]
     skews = [_skew(sample, hosts_differ) for sample in samples]
     return min(filter(None, skews), key=lambda skew: skew.error_ns, default=None)
+
+
+def _in_common(our_calls: Calls, their_calls: Calls) -> tuple[Calls, Calls] | None:
+    """Returns the calls that both recordings hold. If their rhythm does not tell, they must hold equally many."""
+    if len(our_calls.ends_ns) > len(their_calls.ends_ns):
+        swapped = _in_common(their_calls, our_calls)
+        return swapped and (swapped[1], swapped[0])
+    ours = our_calls.ends_ns
+    theirs = their_calls.ends_ns
+    place = _place_of_first(ours, theirs)
+    if place is None:
+        return (our_calls, their_calls) if len(ours) == len(theirs) else None
+    ours = ours[max(-place, 0) :]
+    theirs = theirs[max(place, 0) :]
+    count = min(len(ours), len(theirs))
+    return replace(our_calls, ends_ns=ours[:count]), replace(their_calls, ends_ns=theirs[:count])
+
+
+def _place_of_first(fewer_ends: Times, more_ends: Times) -> int | None:
+    """Returns the index that the first of `fewer_ends` has among the others, which is negative if it is before them.
+
+    No two steps take exactly as long, so the ends keep their distance in one place only. Returns None if none stands
+    out. Only the middle half is tried, since the other recording may lack either end.
+    """
+    quarter = len(fewer_ends) // 4
+    middle = np.arange(quarter, len(fewer_ends) - quarter)
+    if len(middle) < _LEAST_PROBES:
+        return None
+    probes = middle[:: math.ceil(len(middle) / _MOST_PROBES)]
+    last_place = len(more_ends) - len(fewer_ends) + quarter
+    by_clock = min(int(np.searchsorted(more_ends, fewer_ends[quarter])) - quarter, last_place)
+    nearby = np.arange(max(by_clock - _MOST_CALLS_AWAY, -quarter), min(by_clock + _MOST_CALLS_AWAY, last_place) + 1)
+    places = np.union1d(nearby, [0])
+    gaps_ns = more_ends[places[:, np.newaxis] + probes] - fewer_ends[probes]
+    scatters_ns = np.abs(gaps_ns - np.median(gaps_ns, axis=1, keepdims=True)).mean(axis=1)
+    best, second_best = np.argsort(scatters_ns)[:2]
+    return int(places[best]) if _CLEARLY_BETTER * scatters_ns[best] < scatters_ns[second_best] else None
 
 
 def _skew(pairs: Sequence[tuple[Calls, Calls]], hosts_differ: bool) -> Skew | None:

@@ -27,7 +27,7 @@ def write_job(hosts, groups=(), starts_ms=(), first_steps=()):
             for number, group in enumerate(groups):
                 if rank in group:
                     names = {"Process Group Name": str(number), "Process Group Ranks": str(group)}
-                    duration_us = 900 + 7 * step % 40 + (step + rank) % 2
+                    duration_us = 900 + 7 * step**2 % 41 + (step + rank) % 2
                     events.append(
                         kernel("ncclDevKernel_AllReduce", start_us + 39_000 + 1000 * number, duration_us, rank, names)
                     )
@@ -72,6 +72,15 @@ def test_a_host_is_aligned_through_another_and_each_stage_within_itself():
 def test_traces_that_begin_at_different_steps_keep_their_right_clocks():
     assert first_starts_ms(write_job("ab", [[0, 1]], first_steps={1: 2})) == [0, 200]
     assert cudaprof_json("ranks", "job")["unaligned_clocks"] == 0
+
+
+@pytest.mark.parametrize("first_lost", [0, 2], ids=["equally many", "fewer"])
+def test_traces_that_begin_at_different_steps_are_aligned_by_the_calls_that_both_hold(first_lost):
+    job = write_job("ab", [[0, 1]], {1: 7}, first_steps={1: 2})
+    path = Path(job, "rank1.json")
+    trace = json.loads(path.read_text())
+    path.write_text(json.dumps(trace | {"traceEvents": trace["traceEvents"][2 * first_lost :]}))
+    assert first_starts_ms(job) == [0, 200 + 100 * first_lost]
 
 
 @pytest.mark.parametrize(
