@@ -1,6 +1,8 @@
 """Makes the rows of `collectives` from what PyTorch notes on NCCL's kernels."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,6 +22,9 @@ NOTE = pa.struct(
 )
 _IS_NCCL_KERNEL = re.compile(NCCL_KERNEL)
 _LARGEST_COUNT = 1 << 56
+# This gives the first two ranks of a list such as "[0, 8, 16, ..., 504]" or "[0, 8, 16, ...]".
+_SHORTENED_LIST = re.compile(r"\[(\d{1,9}), (\d{1,9}), [\d, ]*\.\.\.[\d, ]*\]")
+_MOST_RANKS = 10**9
 _BYTES_OF_TYPE = {
     **dict.fromkeys(("Bool", "Byte", "Char", "Float8_e4m3fn", "Float8_e5m2", "Float8_e8m0fnu"), 1),
     **dict.fromkeys(("Short", "UInt16", "Half", "BFloat16"), 2),
@@ -59,15 +64,17 @@ def note_of(kernel: str, arguments: CollectiveArguments) -> dict[str, Any] | Non
         return None
     kind = kind_named(str(arguments.collective))
     members = _members(str(arguments.group_ranks))
-    size = _count(arguments.group_size) or len(members) or None
-    peer = arguments.source if arguments.target is None else arguments.target
+    size = _count(arguments.group_size)
+    if not size and isinstance(members, list):
+        size = len(members) or None
+    peer = _count(arguments.source if arguments.target is None else arguments.target)
     return {
         "kind": kind,
         "members": str(arguments.group_ranks),
         "communicator": arguments.group,
         "communicator_size": size,
         "bytes": _bytes(kind, size, arguments),
-        "peer": members.index(peer) if peer in members else None,
+        "peer": _place(peer, members),
         "call": _count(arguments.call),
     }
 
@@ -76,8 +83,7 @@ def collective_columns(kernels: Columns, notes: pa.StructArray, own_rank: int | 
     """Returns a row of `collectives` for each kernel with a note. `own_rank` is the process's rank in its job."""
 
     def rank_in_group(listed: str | None) -> int | None:
-        members = _members(listed or "")
-        return members.index(own_rank) if own_rank in members else None
+        return _place(own_rank, _members(listed or ""))
 
     has_note = notes.is_valid()
     noted = notes.filter(has_note)
@@ -107,8 +113,21 @@ def _count(value: object) -> int | None:
     return value if isinstance(value, int) and 0 <= value < _LARGEST_COUNT else None
 
 
-def _members(listed: str) -> list[int]:
-    """Returns the ranks in a text such as "[0, 1]". PyTorch shortens a long list, which then gives none."""
+def _place(rank: int | None, members: Sequence[int]) -> int | None:
+    if rank is None or rank not in members:
+        return None
+    return members.index(rank)
+
+
+@lru_cache(maxsize=256)
+def _members(listed: str) -> Sequence[int]:
+    """Returns the ranks in a text such as "[0, 1]".
+
+    PyTorch shortens a list of more than 30. It lists only evenly spaced ranks, so that gives an open-ended range.
+    """
+    if shortened := _SHORTENED_LIST.fullmatch(listed):
+        first, second = map(int, shortened.groups())
+        return range(first, _MOST_RANKS, second - first) if second > first else []
     try:
         return msgspec.json.decode(listed, type=list[int])
     except msgspec.DecodeError:

@@ -1,5 +1,6 @@
 """programs/collectives.py as two other tools saw it, with both ranks on one H200."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -42,6 +43,20 @@ def test_an_export_without_payloads_gives_kinds_and_no_sizes(tmp_path):
     assert ("reduce-scatter", None, None) in messages
     assert {size_bytes for _, size_bytes, _ in messages} == {None}
     assert communication.notes[0].startswith("The message size or the number of ranks is not known for the calls.")
+
+
+@pytest.mark.parametrize("ending", ["...]", "..., 126]"])
+def test_sends_are_matched_in_a_group_whose_ranks_pytorch_shortened(tmp_path, ending):
+    ranks = f"[{', '.join(map(str, range(0, 58, 2)))}, {ending}"
+    group = {"Process Group Name": "1", "Process Group Ranks": ranks, "Group size": 64, "device": 0, "stream": 7}
+    sides = {2: ("send", "Dst Rank", 100, 900), 100: ("recv", "Src Rank", 2, 100)}
+    for rank, (kind, key, peer, start_us) in sides.items():
+        arguments = group | {"Collective name": kind, key: peer}
+        kernel = {"ph": "X", "cat": "kernel", "name": "ncclDevKernel_SendRecv", "ts": start_us, "dur": 1000 - start_us}
+        trace = {"distributedInfo": {"rank": rank}, "host_name": "a", "traceEvents": [kernel | {"args": arguments}]}
+        (tmp_path / f"rank{rank}.json").write_text(json.dumps(trace))
+    found = rows_of(api.open(tmp_path).communication().collectives, "kind", "waiting_ns", "waited_for")
+    assert found == [("receive", 800_000, "rank 2"), ("send", 0, None)]
 
 
 def test_the_command_prints_the_verdict_and_the_rows_with_most_time():
