@@ -6,7 +6,7 @@ from pathlib import Path
 
 import loky
 import pytest
-from support import CUDAPROF, cudaprof_json, wait_for
+from support import CUDAPROF, cudaprof, wait_for
 from traces import job
 
 import cudaprof as api
@@ -61,7 +61,9 @@ def test_a_killed_dask_worker_changes_no_result(tmp_path):
         victim.send_signal(signal.SIGKILL)
         assert (importing.poll(), importing.wait()) == (None, 0)
         for command in ("ranks", "communication"):
-            assert cudaprof_json(command, "p.cpj", "--scheduler", address) == cudaprof_json(command, folder)
+            on_cluster = cudaprof(command, "p.cpj", "--scheduler", address, "--format", "json")
+            here = cudaprof(command, folder, "--format", "json")
+            assert (on_cluster.stdout, on_cluster.stderr) == (here.stdout, here.stderr)
     assert api.open("p.cpj").sql(EVERYTHING) == api.open(folder).sql(EVERYTHING)
     assert list(tmp_path.glob("p.data/**/attempts")) == []
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cudaprof.analysis.communication.reading import OPERATIONS, read_operations
 from cudaprof.analysis.ranks.clocks import Clock, tied_clocks
@@ -75,7 +74,9 @@ def read_parties(trace: Trace, progress: Progress) -> tuple[Sequence[Party], pa.
         for process, operations in zip(member.processes, of_processes, strict=True):
             ordinals = sorted(operations["device"].unique().to_pylist())
             for ordinal in ordinals:
-                tables.append(_of_party(operations.filter(pc.field("device") == ordinal), len(parties)))
+                # `take` copies. Tables from Dask are not aligned in memory, and Arrow's queries would warn of that.
+                on_device = operations.take(np.flatnonzero(operations["device"].to_numpy() == ordinal))
+                tables.append(_of_party(on_device, len(parties)))
                 device = devices.get((process, ordinal), ordinal if ordinal >= 0 else None)
                 place = process, pids[process], device, len(ordinals) > 1
                 parties.append(Party(member, member.rank, *place, *clocks[process]))
