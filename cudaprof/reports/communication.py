@@ -41,13 +41,15 @@ class Verdict:
             text += f" on {totals.parties:,} ranks"
         if totals.waiting_ns is None:
             return f"{text}."
-        text += f", of which {totals.waiting_ns / max(totals.total_ns, 1):.0%} was waiting for other ranks."
-        return one_line(f"{text} {self._lateness()}")
+        share = f"{totals.waiting_ns / max(totals.total_ns, 1):.0%}"
+        if totals.unmatched_calls or totals.partly_recorded_calls:
+            share += " or more"
+        return one_line(f"{text}, of which {share} was waiting for other ranks. {self._lateness()}")
 
     def _lateness(self) -> str:
         late = self.late
         if not late:
-            return "No rank is steadily later than those that do the same work."
+            return "No rank steadily begins its collectives later than those that do the same work."
         text = f"The late one is {late.party}: it holds the others up for {duration(late.delay_ns)}"
         text += f" of {duration(late.span_ns)}."
         if self.cause:
@@ -81,7 +83,10 @@ class Verdict:
                 " another rank. Their transfer includes it, and their true bandwidth may be higher."
             )
         if totals.partly_recorded_calls:
-            notes.append("Some ranks were not recorded, and any waiting for those counts as transfer.")
+            notes.append(
+                f"Some ranks are missing from {self._some(totals.partly_recorded_calls)}, and any waiting for those"
+                " counts as transfer."
+            )
         if totals.inferred_calls:
             notes.append("The source names no communicators. They are inferred from calls that end at the same time.")
         return notes

@@ -33,13 +33,17 @@ _WITH_ARRIVALS = f"""
     FROM sized JOIN ties USING (party)"""
 _ROUNDS = """
     SELECT round, count(*) AS present, max(arrival_ns) AS last_ns, arg_max(party, (arrival_ns, -party)) AS last_party,
-           min(end_ns) AS first_end_ns, max(end_ns) AS last_end_ns
+           min(end_ns) AS first_end_ns, max(end_ns) AS last_end_ns,
+           quantile_disc(end_ns, 0.5) FILTER (NOT ends_together) AS median_end_ns
     FROM arrived WHERE round IS NOT NULL GROUP BY round HAVING bool_and(ends_together) OR min(tie) = max(tie)"""
 # A send ends once its data is buffered, so the transfer lasts until the receive ends. A send that ends before its
 # receive begins has not waited, and the two do not show how fast the link is. With more parties, one that ends so early
-# may have waited for any of the others.
-_WITH_WAITING = """
-    SELECT arrived.*, last_party,
+# may have waited for any of the others. A broadcast or an all-to-all is a *meeting* too, if most ranks were still in it
+# when the last began. Otherwise they ran ahead, and wait in a later collective.
+_WITH_WAITING = f"""
+    SELECT arrived.*, last_party, kind NOT IN {sql_list(POINT_TO_POINT)} AS is_collective,
+           ends_together OR (is_collective AND last_ns < end_ns AND last_ns < median_end_ns) AS is_meeting,
+           coalesce(is_collective AND present < ranks, false) AS lacks_ranks,
            CASE WHEN ends_together OR last_ns < end_ns THEN last_ns - arrival_ns WHEN present = 2 THEN 0 END
                AS waiting_ns,
            CASE WHEN last_ns IS NULL THEN end_ns - start_ns WHEN ends_together THEN -last_ns
@@ -57,8 +61,8 @@ _OF_KERNEL = "party, start_ns, end_ns, name_id, stack_id, hidden_ns, operations"
 # Most calls run one operation. Grouping those too would take several times the memory.
 _SINGLE_CALLS = f"""
     SELECT {_OF_KERNEL}, kind, communicator, ranks AS communicator_size, is_inferred, bytes, algorithm_bytes, bus_bytes,
-           waiting_ns, CASE WHEN waiting_ns > 0 THEN last_party END AS waited_for, transfer_ns,
-           CASE WHEN ends_together THEN round END AS round
+           waiting_ns, CASE WHEN waiting_ns > 0 THEN last_party END AS waited_for, transfer_ns, lacks_ranks,
+           CASE WHEN is_meeting THEN round END AS round
     FROM waited WHERE operations = 1"""
 _GROUPED_CALLS = f"""
     SELECT {_OF_KERNEL},
@@ -75,7 +79,7 @@ _GROUPED_CALLS = f"""
            arg_max(last_party, waiting_ns) FILTER (waiting_ns > 0) AS waited_for,
            CASE WHEN count(transfer_ns) = count(*)
                 THEN arg_max(transfer_ns, (coalesce(waiting_ns, -1), transfer_ns)) END AS transfer_ns,
-           min(round) FILTER (ends_together) AS round
+           bool_or(lacks_ranks) AS lacks_ranks, min(round) FILTER (is_meeting) AS round
     FROM waited WHERE operations > 1 GROUP BY call, {_OF_KERNEL}"""
 _CALLS = f"""
     WITH sized AS NOT MATERIALIZED ({_WITH_BYTES}), arrived AS NOT MATERIALIZED ({_WITH_ARRIVALS}),
@@ -88,8 +92,9 @@ class Calls:
     """A row for each call, in no order. `party` and `waited_for` index `parties`.
 
     `waiting_ns` is null if the call was matched to no other party's, and `transfer_ns` then includes any waiting.
-    `hidden_ns` is the part of its time in which another kernel computed. `round` is set only for collectives that end
-    together. `is_inferred` says that the source did not name the communicator.
+    `hidden_ns` is the part of its time in which another kernel computed. `round` is set only for meetings.
+    `is_inferred` says that the source did not name the communicator, and `lacks_ranks` that the call was matched
+    on some of that communicator's ranks only.
     """
 
     parties: Sequence[Party]

@@ -16,7 +16,7 @@ _MOST_LISTED = 4
 
 
 def communicator_labels(trace: Trace, calls: Calls, progress: Progress) -> pa.Table:
-    """Returns each `communicator` with its `members`, such as "0–7", and the number of those that were `recorded`."""
+    """Returns each `communicator` with its `members`, such as "0–7"."""
     sql = """SELECT communicator, list(DISTINCT party) AS parties, bool_or(is_inferred) AS is_inferred FROM calls
              WHERE communicator IS NOT NULL GROUP BY communicator ORDER BY min(start_ns), communicator"""
     communicators = trace.query(sql, progress, {"calls": calls.rows}).to_pylist()
@@ -28,8 +28,8 @@ def communicator_labels(trace: Trace, calls: Calls, progress: Progress) -> pa.Ta
             label += f" #{seen[label]}"
         if communicator["is_inferred"]:
             label += " (inferred)"
-        communicator |= {"members": label, "recorded": len(communicator["parties"])}
-    schema = pa.schema({"communicator": pa.int64(), "members": pa.string(), "recorded": pa.int64()})
+        communicator["members"] = label
+    schema = pa.schema({"communicator": pa.int64(), "members": pa.string()})
     return pa.Table.from_pylist(communicators, schema)
 
 

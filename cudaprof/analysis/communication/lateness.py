@@ -29,24 +29,28 @@ _LEAST_SHARE_AT_ONCE = 0.25
 # The rounds with the longest delays that make up this share of all are the ones in which it counts as late.
 _SHARE_OF_LATE_ROUNDS = 0.9
 
-# A communicator's first round has no round before it. It shows only how the ranks started, and is left out.
+# A communicator's first round of each kind shows only how the ranks started, and is left out.
+# A call whose waiting is not known may be all waiting, as are the receives of a pipeline's stage.
 _DELAYS = """
     WITH exposed AS (
-        SELECT party, team, communicator, round, start_ns, end_ns, waiting_ns, is_kept,
-               greatest(coalesce(waiting_ns, 0) - hidden_ns, 0) AS exposed_ns,
+        SELECT party, team, communicator, kind, round, start_ns, end_ns, waiting_ns, is_kept,
+               greatest(coalesce(waiting_ns, end_ns - start_ns) - hidden_ns, 0) AS exposed_ns,
                sum(exposed_ns) OVER (PARTITION BY party ORDER BY start_ns ROWS UNBOUNDED PRECEDING) AS so_far_ns
         FROM calls JOIN teams USING (party)),
+    firsts AS (
+        SELECT party, communicator, kind, min(start_ns) AS first_ns FROM calls WHERE round IS NOT NULL GROUP BY ALL),
     since_last AS (
-        SELECT *, lag(end_ns) OVER rounds AS since_ns,
+        SELECT *, CASE WHEN start_ns > first_ns THEN lag(end_ns) OVER rounds END AS since_ns,
                -waiting_ns - (so_far_ns - exposed_ns - lag(so_far_ns) OVER rounds) AS own_arrival_ns
-        FROM exposed WHERE round IS NOT NULL WINDOW rounds AS (PARTITION BY party, communicator ORDER BY start_ns)),
+        FROM exposed JOIN firsts USING (party, communicator, kind) WHERE round IS NOT NULL
+        WINDOW rounds AS (PARTITION BY party, communicator ORDER BY start_ns)),
     usual AS (
-        SELECT round, team, -quantile_disc(-waiting_ns, 0.5) AS usual_waiting_ns,
+        SELECT round, team, -quantile_disc(start_ns - end_ns, 0.5) AS usual_ns,
                -quantile_disc(-exposed_ns, 0.5) AS usual_exposed_ns,
                quantile_disc(own_arrival_ns, 0.5) AS usual_arrival_ns
         FROM since_last WHERE since_ns IS NOT NULL GROUP BY ALL HAVING count(*) > 1)
     SELECT party, team, communicator, round, since_ns, start_ns, end_ns, waiting_ns,
-           greatest(least(usual_waiting_ns - waiting_ns, own_arrival_ns - usual_arrival_ns, usual_exposed_ns),
+           greatest(least(usual_ns - (end_ns - start_ns), own_arrival_ns - usual_arrival_ns, usual_exposed_ns),
                     0)::BIGINT AS delay_ns
     FROM since_last JOIN usual USING (round, team) WHERE is_kept AND since_ns IS NOT NULL"""
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from cudaprof.analysis.communication.calls import all_calls, kept_by_filter
-from cudaprof.analysis.communication.labels import communicator_labels
 from cudaprof.analysis.communication.lateness import LateRank, find_late_rank
 from cudaprof.system.progress import Progress
 from cudaprof.trace.needs import Need, needs
@@ -14,11 +13,11 @@ from cudaprof.trace.trace import Trace
 
 _TOTALS = """
     SELECT count(*) AS calls, count(DISTINCT party) AS parties, coalesce(sum(end_ns - start_ns), 0)::BIGINT AS total_ns,
-           sum(waiting_ns)::BIGINT AS waiting_ns, count(*) - count(waiting_ns) AS unmatched_calls,
+           sum(waiting_ns)::BIGINT AS waiting_ns,
+           count(*) FILTER (waiting_ns IS NULL AND transfer_ns IS NOT NULL) AS unmatched_calls,
            count(*) FILTER (bus_bytes IS NULL) AS unsized_calls, count(*) FILTER (is_inferred) AS inferred_calls,
-           count(*) FILTER (waiting_ns IS NOT NULL AND round IS NOT NULL AND recorded < communicator_size)
-               AS partly_recorded_calls
-    FROM calls LEFT JOIN labels USING (communicator)"""
+           count(*) FILTER (lacks_ranks) AS partly_recorded_calls
+    FROM calls"""
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,13 @@ class Totals:
     parties: int
     total_ns: int
     waiting_ns: int | None
-    # The calls whose waiting is not known.
+    # The calls that were matched to none, so that their transfer includes their waiting.
     unmatched_calls: int
     # Those whose size, or whose communicator's size, is not known.
     unsized_calls: int
     # Those whose communicator is inferred.
     inferred_calls: int
-    # Those that were matched, but in a communicator of which some ranks were not recorded.
+    # Those that were matched, but not on all ranks of their communicator.
     partly_recorded_calls: int
 
 
@@ -50,6 +49,6 @@ class Overview:
 def communication_overview(trace: Trace, progress: Progress) -> Overview:
     calls = all_calls(trace, progress)
     is_kept = kept_by_filter(trace, calls, progress)
-    given = {"calls": calls.rows.filter(pa.array(is_kept)), "labels": communicator_labels(trace, calls, progress)}
+    given = {"calls": calls.rows.filter(pa.array(is_kept))}
     (totals,) = trace.query(_TOTALS, progress, given).to_pylist()
     return Overview(Totals(**totals), find_late_rank(trace, calls, is_kept, progress))

@@ -42,8 +42,8 @@ _ALIKE = f"""
     alike AS (
         SELECT {_LIKENESS}, hash({_LIKENESS}) AS likeness, count(*) AS calls,
                sum(end_ns - start_ns)::BIGINT AS total_ns, sum(waiting_ns)::BIGINT AS waiting_ns,
-               coalesce(median(transfer_ns) FILTER (waiting_ns IS NOT NULL), median(transfer_ns))::BIGINT
-                   AS transfer_ns,
+               coalesce(median(transfer_ns) FILTER (waiting_ns IS NOT NULL AND NOT lacks_ranks),
+                        median(transfer_ns))::BIGINT AS transfer_ns,
                arg_max([start_ns, end_ns], (end_ns - start_ns, start_ns)) AS longest, min(stack_id) AS stack_id
         FROM described GROUP BY {_LIKENESS})
     SELECT alike.*, {_BANDWIDTHS}, longest[1] AS start_ns, longest[2] AS end_ns,

@@ -27,6 +27,8 @@ from cudaprof.trace.collectives import ENDING_TOGETHER, CollectiveKind
 _SMALL_BYTES = 256 << 10
 # It takes this many small collectives in a step that could each join the one before.
 _LEAST_MERGEABLE = 4
+# The evidence gives the waiting only if it is known for this share of the calls' time.
+_LEAST_MATCHED_SHARE = 0.9
 _MERGEABLE_KINDS = (*ENDING_TOGETHER, CollectiveKind.BROADCAST, CollectiveKind.REDUCE)
 
 
@@ -36,20 +38,20 @@ def from_communication(account: Account, replay: Replay, progress: Progress) -> 
         return
     calls = all_calls(sample.trace, progress)
     ours = _of_sample(sample, calls)
-    waiting_ns = None
-    if ours["waiting_ns"].null_count < len(ours):
-        waiting_ns = sample.per_step(np.maximum(_numbers(ours, "waiting_ns") - _numbers(ours, "hidden_ns"), 0))
+    waiting_ns = sample.per_step(np.maximum(_numbers(ours, "waiting_ns") - _numbers(ours, "hidden_ns"), 0))
     left_ns = float(account.budget[Cause.COMMUNICATION])
 
     late = find_late_rank(sample.trace, calls, _in_steps(sample, calls), progress)
     if late:
         yield _late_rank(sample, late, progress)
-        left_ns -= waiting_ns or 0
+        left_ns -= waiting_ns
     if small := _small_collectives(account, replay, ours):
         yield small
         left_ns -= small.saving_ns
     if left_ns > 0:
-        yield _not_hidden(account, left_ns, waiting_ns)
+        transfer_ns = left_ns if late else left_ns - waiting_ns
+        is_known = _knows_waiting(sample, ours, sample.is_communication)
+        yield _not_hidden(account, left_ns, transfer_ns, waiting_ns if is_known else None)
 
 
 def _in_steps(sample: Sample, calls: Calls) -> Mask:
@@ -68,6 +70,13 @@ def _of_sample(sample: Sample, calls: Calls) -> pa.Table:
 
 def _numbers(rows: pa.Table, column: str) -> Times:
     return np.asarray(rows[column].fill_null(0).to_numpy())
+
+
+def _knows_waiting(sample: Sample, ours: pa.Table, marked: Mask) -> bool:
+    """Tells whether nearly all the time of the marked calls is in those that were matched on all their ranks."""
+    is_known = ours["waiting_ns"].is_valid().to_numpy() & ~ours["lacks_ranks"].fill_null(True).to_numpy()
+    lengths = sample.work.lengths
+    return bool(lengths[marked & is_known].sum() >= _LEAST_MATCHED_SHARE * lengths[marked].sum())
 
 
 def _late_rank(sample: Sample, late: LateRank, progress: Progress) -> Suggestion:
@@ -111,10 +120,11 @@ def _small_collectives(account: Account, replay: Replay, ours: pa.Table) -> Sugg
         gpu_ns=replay.gpu_ns - np.where(mergeable, transfer_share * sample.own_ns, 0),
         host_ns=np.where(loses_host_time, 0, replay.host_ns),
     )
+    waiting = "without their waiting" if _knows_waiting(sample, ours, mergeable) else "with any waiting"
     evidence = (
         f"{counted(round(sample.per_step(mergeable)), 'collective')} of typically {size(np.median(sizes[mergeable]))}"
         f" follow another small one {sample.each_step}, and take"
-        f" {duration(sample.per_step(_numbers(ours, 'transfer_ns')[mergeable]))} without their waiting."
+        f" {duration(sample.per_step(_numbers(ours, 'transfer_ns')[mergeable]))} {waiting}."
     )
     remedy = "Put their tensors into one buffer and send that once, or use larger buckets. Each call pays the latency."
     example = sample.example(sample.work[mergeable])
@@ -132,8 +142,8 @@ def _follows_its_like(sample: Sample, marked: Mask, communicators: Times) -> Mas
     return np.isin(np.arange(len(sample)), calls[1:][is_like_last])
 
 
-def _not_hidden(account: Account, exposed_ns: float, waiting_ns: float | None) -> Suggestion:
-    """`exposed_ns` is the exposed communication that the other two findings leave."""
+def _not_hidden(account: Account, exposed_ns: float, transfer_ns: float, waiting_ns: float | None) -> Suggestion:
+    """The other two findings leave `exposed_ns` of the exposed communication, or `transfer_ns` without waiting."""
     sample = account.sample
     communicates = sample.is_communication
     label = sample.label_with_most(np.where(communicates, sample.own_ns, 0))
@@ -148,10 +158,12 @@ def _not_hidden(account: Account, exposed_ns: float, waiting_ns: float | None) -
     else:
         evidence += f" Of that, {duration(waiting_ns)} is waiting for other ranks."
         remedy = remedy.capitalize()
+    if transfer_ns < exposed_ns / 2:
+        remedy = "Even out the ranks' work, or compute while they wait. In a pipeline, use more micro-batches."
     computing = sample.work[sample.is_kernel & ~communicates].merged()
     computing_ns = sample.per_step(computing.lengths - sample.work[communicates].overlap(computing))
     example = sample.example(sample.work[communicates])
-    # Even with no computation to hide behind, a smaller data type can halve the communication.
-    saving_ns = max(min(exposed_ns, computing_ns), exposed_ns / 2)
+    # Even with no computation to hide behind, a smaller data type can halve the transfer.
+    saving_ns = max(min(exposed_ns, computing_ns), transfer_ns / 2)
     blame = Blame.on_work(communicates, sample.own_ns)
     return Suggestion("communication", "Communication is not hidden", saving_ns, evidence, remedy, example, blame)

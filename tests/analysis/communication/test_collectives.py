@@ -112,8 +112,25 @@ def test_one_rank_alone_claims_no_waiting():
 def test_missing_ranks_are_told():
     trace = played(*[[Collective(FOUR)]] * 4, kept=lambda rank, timed: timed if rank < 2 else [])
     assert Verdict.of(trace, Progress()).notes == [
-        "Some ranks were not recorded, and any waiting for those counts as transfer."
+        "Some ranks are missing from the calls, and any waiting for those counts as transfer."
     ]
+
+
+def test_calls_that_the_late_rank_did_not_record_are_told_and_do_not_lower_the_bandwidth():
+    programs = [[Collective(FOUR)]] * 3 + [[Sleep(400), Collective(FOUR)]]
+    trace = played(*programs, kept=lambda rank, timed: timed[-4:] if rank == 3 else timed)
+    verdict = Verdict.of(trace, Progress())
+    assert (rows(trace, "transfer_ns"), verdict.totals.partly_recorded_calls) == ([(100_000,)], 3 * 6)
+    assert "or more was waiting" in verdict.text
+
+
+def test_a_broadcast_that_was_only_buffered_counts_as_matched():
+    starts_ns = (0, 0, 0, 90_000)
+    ranks = [
+        with_kernels(noted("broadcast", start_ns, start_ns + 1000, rank, communicator_size=4), rank=rank)
+        for rank, start_ns in enumerate(starts_ns)
+    ]
+    assert Verdict.of(trace_of(*ranks), Progress()).notes == []
 
 
 def test_a_filter_picks_calls_but_does_not_change_their_waiting():

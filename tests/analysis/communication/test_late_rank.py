@@ -40,6 +40,13 @@ def test_the_late_rank_is_named_with_its_line_though_others_take_longer(rank, ex
     assert f"for rank {rank} in their collectives" in finding.evidence
 
 
+@pytest.mark.parametrize("kind", ["broadcast", "all-to-all"])
+def test_a_rank_is_late_though_the_others_wait_before_the_all_reduce(kind):
+    step = [Collective(FOUR, kind), *STEP]
+    trace = played([Sleep(600, line=77), *step], step, step, step)
+    assert late_rank(trace, "rank", "line", "delay_ns") == (0, 77, 7 * 601_000)
+
+
 def test_waiting_for_a_late_rank_is_not_offered_for_overlapping():
     stakes_ns = {code: finding.stake_ns for code, finding in found(played(*[STEP] * 3, [Compute(2000), *STEP])).items()}
     assert stakes_ns == {"late_rank": pytest.approx(2e6, rel=0.01), "communication": pytest.approx(1e5, rel=0.01)}
@@ -51,8 +58,9 @@ def test_ranks_that_take_turns_at_being_last_are_not_late():
     assert late_rank(trace) is None
 
 
-def test_a_late_start_is_no_lateness():
-    assert late_rank(played(STEP * 8, STEP * 8, STEP * 8, [Sleep(50_000), *STEP * 8], steps=1)) is None
+@pytest.mark.parametrize("setup", [[], [Collective(FOUR, "broadcast")]], ids=["at once", "after a broadcast"])
+def test_a_late_start_is_no_lateness(setup):
+    assert late_rank(played(*[setup + STEP * 8] * 3, [*setup, Sleep(50_000), *STEP * 8], steps=1)) is None
 
 
 def test_a_single_delay_counts_only_if_it_is_long():
@@ -88,6 +96,21 @@ def test_stages_without_replicas_are_not_compared(has_notes):
     second = [Collective(PAIR, "receive", peer=0), Compute(1000), Compute(1000), Collective(PAIR, bytes=4)]
     trace = played(first, second, has_notes=has_notes)
     assert (ranks_of(trace).straggler, late_rank(trace)) == (None, None)
+
+
+@pytest.mark.parametrize("has_notes", [True, False])
+def test_equal_stages_are_not_blamed_for_ending_one_after_another(has_notes):
+    def stage(rank):
+        receive = [Collective(FOUR, "receive", peer=rank + 1)] if rank < 3 else [Compute(10, "embed")]
+        send = [Collective(FOUR, "send", peer=rank - 1)] if rank > 0 else [Compute(10, "loss")]
+        return [*receive, Compute(1000), *send, Collective(FOUR, bytes=4)]
+
+    trace = played(*map(stage, FOUR), has_notes=has_notes)
+    assert late_rank(trace) is None
+    finding = found(trace)["communication"]
+    # Fewer bytes do not shorten the waiting, and without the sends' notes it is not known.
+    assert ("micro-batches" in finding.remedy) is has_notes
+    assert ("That includes any time spent waiting" in finding.evidence) is not has_notes
 
 
 def test_ranks_with_other_kernels_are_not_compared():
