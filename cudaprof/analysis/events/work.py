@@ -13,10 +13,11 @@ from cudaprof.analysis.events.arrays import Events, Filling, keys_in
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, Labels
 from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.system.progress import Progress
+from cudaprof.system.threads import map_ahead
 from cudaprof.trace.allocators import return_free_memory
 from cudaprof.trace.arrays import Integers, gather, narrowest
 from cudaprof.trace.declaration import WORK
-from cudaprof.trace.filter import LATEST_NS
+from cudaprof.trace.filter import LATEST_NS, Span
 from cudaprof.trace.remembering import remembered, remembered_as_bulk, taking_turns
 from cudaprof.trace.schema import KERNELS, WORK_TABLES
 from cudaprof.trace.stretches import cut_into_stretches
@@ -25,6 +26,9 @@ from cudaprof.trace.trace import Trace
 # From this many calls on, only one trace at a time keeps its calls in memory for later use.
 BULKY_CALLS = 2_000_000
 _CALLS_AT_ONCE = 1 << 18
+# DuckDB reads a stretch on one core, since that is one row group. More than two would cost memory, and the caller's
+# share of the work could not keep up with them.
+_STRETCHES_AT_ONCE = 2
 _READING = "Reading the GPU work"
 # The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
 TIMES: dict[str, type[np.int32] | type[np.int64]] = {
@@ -138,11 +142,15 @@ def alone_in_memory(trace: Trace, progress: Progress) -> AbstractContextManager[
 def _calls_in_order(trace: Trace, count: int, progress: Progress) -> Iterator[pa.RecordBatch]:
     """Yields all `count` calls, untimed ones last. Sorting stretch by stretch spares a second copy of them."""
     columns = f"{shape_hash(trace)} AS hash, {', '.join(TIMES)}"
-    for span in cut_into_stretches(trace, WORK_TABLES, _CALLS_AT_ONCE):
+
+    def timed_calls_in(span: Span) -> pa.Table:
         rows = trace.rows_starting_in(WORK, span)
-        calls = trace.query(f"SELECT {columns} FROM {rows} WHERE end_ns IS NOT NULL", progress)
+        return in_order_of_starts(trace.query(f"SELECT {columns} FROM {rows} WHERE end_ns IS NOT NULL", progress))
+
+    spans = cut_into_stretches(trace, WORK_TABLES, _CALLS_AT_ONCE)
+    for calls in map_ahead(timed_calls_in, spans, min(len(spans), _STRETCHES_AT_ONCE)):
         count -= len(calls)
-        yield from in_order_of_starts(calls).to_batches()
+        yield from calls.to_batches()
     if count:
         yield from trace.batches(f"SELECT {columns} FROM work WHERE gpu_ns IS NULL", progress)
 
