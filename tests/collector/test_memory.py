@@ -1,6 +1,8 @@
 """The collector follows allocations, PyTorch's tensors and the device's memory, on the CUDA double."""
 
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from support import ROOT, query
@@ -10,6 +12,18 @@ import cudaprof
 BLOCKS = "SELECT kind, allocator, bytes, end_ns IS NOT NULL FROM allocations ORDER BY bytes"
 FAILURES = "SELECT kind, requested_bytes, allocated_bytes, reserved_bytes FROM allocation_failures"
 TENSORS = ["torch:segment:4096:2000", "torch:tensor:4096:512", "torch:tensor:4608:1024", "torch:tensor:4096:-512"]
+RAISING = """import ctypes, sys
+library, class_name, message = sys.argv[1:]
+raising = ctypes.PyDLL(library)
+ctypes.CDLL("libcuda.so.1").cuInit(0)
+error_class = type(class_name, (Exception,), {})
+for function, value in ((raising.raise_object, ctypes.py_object(error_class(message))), (raising.raise_text, b"other")):
+    try:
+        function(ctypes.py_object(error_class), value)
+    except error_class as error:
+        print("caught", error)
+ctypes.CDLL("libcuda.so.1").double_launch(b"k", 1)
+"""
 
 
 @pytest.fixture
@@ -72,6 +86,50 @@ def test_a_failure_and_what_held_the_memory_survive_sigkill(record):
     profile = record("init", "allocate:device:64:100", "allocate:device:0:500", f"kill:{signal.SIGKILL}")
     assert query(profile, FAILURES) == [("device", 500, None, None)]
     assert query(profile, BLOCKS) == [("device", None, 100, False)]
+
+
+@pytest.mark.parametrize("options", [{}, {"flight_recorder": 5}, {"nvtx_range": "wanted"}])
+@pytest.mark.parametrize("pairs", [1, 20_000])
+def test_every_block_survives_sigkill_with_its_stack(record, options, pairs):
+    script = ["allocate:device:128:100", "push:wanted", "launch:k", "sync", "sleep:300", f"churn:{pairs}"]
+    profile = record("init", *script, "allocate:device:256:200", f"kill:{signal.SIGKILL}", **options)
+    blocks = """SELECT bytes, end_ns IS NOT NULL, count(*) FROM allocations JOIN stacks USING (stack_id)
+                GROUP BY ALL ORDER BY bytes"""
+    assert query(profile, blocks) == [(1, True, pairs), (100, False, 1), (200, False, 1)]
+
+
+def test_a_graph_allocates_and_frees_at_each_launch_and_not_while_it_is_captured(record):
+    scratch_and_result = ["capture-memory:1000:30", "capture-memory:2000:5", "capture-memory:1000:0", "instantiate:0"]
+    launches = ["graph:k", "allocate:device:64:100", "graph:k", "free:2000"]
+    profile = record("init", *scratch_and_result, *launches)
+    blocks = query(profile, "SELECT bytes, end_ns IS NOT NULL FROM allocations ORDER BY start_ns")
+    assert blocks == [(30, True), (5, True), (100, False), (30, True), (5, True)]
+    assert profile.memory().peak_bytes == 135
+
+
+@pytest.mark.parametrize(
+    ("library", "error", "failures"),
+    [
+        (
+            "libjax_common.so",
+            ["JaxRuntimeError", "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 1.50GiB on device 1."],
+            [("XLA", 3 << 29, 1)],
+        ),
+        ("libjax_common.so", ["JaxRuntimeError", "RESOURCE_EXHAUSTED: Out of memory allocating 64 bytes."], []),
+        (
+            "cupy/cuda/memory.cpython.so",
+            ["OutOfMemoryError", "Out of memory allocating 1,024 bytes (allocated so far: 0 bytes)."],
+            [("CuPy", 1024, 0)],
+        ),
+    ],
+)
+def test_a_request_that_a_pool_refuses_by_itself_is_a_failure(build_once, cupti_double, capfd, library, error, failures):
+    path = Path(library).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(build_once("pool_errors", "c++", "-shared", "-fPIC", ROOT / "tests/doubles/pool_errors.cpp"))
+    profile = cudaprof.record([sys.executable, "-c", RAISING, path, *error])
+    assert query(profile, "SELECT allocator, requested_bytes, device FROM allocation_failures") == failures
+    assert f"caught {error[1]}\ncaught other\n" in capfd.readouterr().out
 
 
 def test_a_selection_has_the_older_blocks_that_are_live_in_it(record, pytorch):

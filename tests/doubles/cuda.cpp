@@ -50,6 +50,9 @@ thread_local uint32_t own_correlation;
 // A node's handle is its id. `double_launch_graph` runs the nodes captured since it last ran, or else the same again.
 uint64_t last_node;
 std::vector<uint64_t> captured_nodes, instantiated_nodes;
+// The nodes that allocate and free, of the one graph that has any. A free has no bytes.
+std::map<CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAMS> memory_nodes;
+const CUstream CAPTURING_STREAM = CUstream(9);
 uint64_t gpu_free_ns;
 size_t dropped;
 bool faulted;
@@ -262,6 +265,23 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuMemAlloc_v2(CUdeviceptr*, size_t) { return CUDA_SUCCESS; }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return *status = CUstreamCaptureStatus(stream == CAPTURING_STREAM), CUDA_SUCCESS;
+}
+CUresult cuGraphGetNodes(CUgraph, CUgraphNode* nodes, size_t* count) {
+  for (const auto& [node, parameters] : memory_nodes)
+    if (nodes) *nodes++ = node;
+  return *count = memory_nodes.size(), CUDA_SUCCESS;
+}
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return *type = memory_nodes[node].bytesize ? CU_GRAPH_NODE_TYPE_MEM_ALLOC : CU_GRAPH_NODE_TYPE_MEM_FREE, CUDA_SUCCESS;
+}
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
+  return *parameters = memory_nodes[node], CUDA_SUCCESS;
+}
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
+  return *address = memory_nodes[node].dptr, CUDA_SUCCESS;
+}
 CUresult cuMemsetD8_v2(CUdeviceptr, unsigned char, size_t bytes) {
   return call_through_driver(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2, MEMSET, [&](uint32_t correlation, auto&) {
     auto* record = enqueue<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, 500);
@@ -288,7 +308,8 @@ void double_variant(int new_registers, int new_static_shared_bytes) {
   static_shared_bytes = new_static_shared_bytes;
 }
 void double_instantiate(uint64_t flags) {
-  cuGraphInstantiateWithFlags_params given{nullptr, nullptr, flags};
+  CUgraphExec made = CUgraphExec(2);
+  cuGraphInstantiateWithFlags_params given{&made, nullptr, flags};
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, "", nullptr, &given, [] {});
 }
 void double_load_module(const char* path) {
@@ -339,6 +360,16 @@ void double_allocate(const char* kind, uint64_t address, size_t bytes) {
   // The other calls' arguments begin like these.
   cuMemCreate_params given{reinterpret_cast<CUmemGenericAllocationHandle*>(&address), bytes, &on_device};
   driver_call(ids.at(kind), "", nullptr, &given, [] {}, address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
+}
+void double_capture_memory(uint64_t address, size_t bytes) {
+  cuMemAllocAsync_params allocating{reinterpret_cast<CUdeviceptr*>(&address), bytes, CAPTURING_STREAM};
+  cuMemFreeAsync_params freeing{address, CAPTURING_STREAM};
+  auto add_node = [&] {
+    CUDA_MEM_ALLOC_NODE_PARAMS& node = memory_nodes[CUgraphNode(make_node(0))];
+    node.dptr = address, node.bytesize = bytes;
+  };
+  if (bytes) return driver_call(CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync, "", nullptr, &allocating, add_node);
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync, "", nullptr, &freeing, add_node);
 }
 void double_free(uint64_t address) {
   cuMemFree_v2_params given{address};

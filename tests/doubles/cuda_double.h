@@ -17,6 +17,8 @@ void double_copy(size_t bytes);
 void double_migrate(size_t bytes);
 // `kind` is device, pinned, managed, pool or mapped. With address 0, memory has run out.
 void double_allocate(const char* kind, uint64_t address, size_t bytes);
+// Adds a node to the graph that `double_instantiate` makes. Without bytes, it frees.
+void double_capture_memory(uint64_t address, size_t bytes);
 void double_free(uint64_t address);
 void double_map(uint64_t handle, uint64_t address);
 void double_unmap(uint64_t address, size_t bytes);

@@ -82,6 +82,8 @@ int main(int, char** words) {
     else if (verb == "memset") cuMemsetD8(0, 0, number);
     else if (verb == "migrate") double_migrate(number);
     else if (verb == "allocate") double_allocate(text, first, second);
+    else if (verb == "capture-memory") double_capture_memory(number, first);
+    else if (verb == "churn") for (long i = 0; i < number; i++) double_allocate("pool", 64, 1), double_free(64);
     else if (verb == "free") double_free(number);
     else if (verb == "map") double_map(number, first);
     else if (verb == "unmap") double_unmap(number, first);

@@ -15,8 +15,8 @@ from cudaprof.trace.trace import Trace
 
 # Of a program that keeps failing, only the last failures are listed.
 _MOST_LISTED = 10_000
-# An allocator that tries again, or gives up, does so within this time.
-_RETRY_NS = 10 * 10**9
+# An allocator that tries again, or gives up, does so within this time. XLA waits for ten seconds.
+_RETRY_NS = 15 * 10**9
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Failure:
     time_ns: int
     requested_bytes: int | None
     stack_id: int | None
+    # The caching allocator that asked or refused, if any.
+    allocator: str | None
     allocated_bytes: int | None
     reserved_bytes: int | None
     free_bytes: int | None
@@ -67,7 +69,7 @@ def _requests(trace: Trace, progress: Progress) -> pa.Table:
     """Returns the last failure of each request, with the number of its heap.
 
     A caching allocator asks CUDA for a segment, and if that fails it frees its cache and asks again. XLA asks for less
-    each time. If all fails, PyTorch also reports the failure of the tensor.
+    each time. If all fails, the allocator also reports the failure of the tensor.
 
     The free bytes are a GPU's, so they say nothing about a request for pinned memory.
     """
@@ -90,7 +92,7 @@ def _requests(trace: Trace, progress: Progress) -> pa.Table:
                 ON obtained.heap = failed.heap AND obtained.asker = failed.asker AND obtained.start_ns >= time_ns
             WINDOW later AS (PARTITION BY failed.heap, failed.asker ORDER BY time_ns, kind = '{BlockKind.TENSOR}')),
         last_tries AS (
-            SELECT heap, time_ns, requested_bytes, stack_id, allocated_bytes, reserved_bytes,
+            SELECT heap, time_ns, requested_bytes, stack_id, allocator, allocated_bytes, reserved_bytes,
                    CASE WHEN kind != '{BlockKind.PINNED}' THEN free_bytes END AS free_bytes,
                    CASE WHEN is_retried THEN obtained_ns END AS retried_ns
             FROM followed

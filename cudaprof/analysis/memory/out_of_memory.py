@@ -28,8 +28,14 @@ _CATEGORY_REMEDIES = {
     Category.OPTIMISER_STATE: "Use an optimiser with less state, such as an 8-bit one, or shard it, as FSDP does.",
 }
 _POOL_REMEDIES = {
-    Allocator.XLA: "XLA takes most of the GPU at once. XLA_PYTHON_CLIENT_MEM_FRACTION sets how much.",
+    Allocator.XLA: "Use a smaller batch, delete the arrays that are no longer needed, or donate them to jax.jit.",
     Allocator.CUPY: "Delete the arrays that are no longer needed, so that CuPy's pool can reuse their memory.",
+}
+# What sets the most that an allocator may take from the GPU.
+_LIMIT_SETTINGS = {
+    Allocator.PYTORCH: "torch.cuda.set_per_process_memory_fraction",
+    Allocator.XLA: "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    Allocator.CUPY: "CUPY_GPU_MEMORY_LIMIT",
 }
 
 
@@ -135,7 +141,8 @@ def _diagnosis(
         cause = Cause.LARGE_REQUEST
         remedy = "The request is larger than all else that is allocated. Make it smaller, or use chunks."
     if is_limited:
-        advice = "Raise the limit on the process, such as torch.cuda.set_per_process_memory_fraction, or use less."
+        setting = _LIMIT_SETTINGS[Allocator(failure.allocator or Allocator.PYTORCH)]
+        advice = f"Raise the limit on the process, such as {setting}, or use less."
         return Cause.LIMIT, f"{advice} {remedy}".rstrip()
     return cause, remedy
 

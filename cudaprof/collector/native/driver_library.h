@@ -10,7 +10,13 @@ namespace cudaprof {
   X(cuCtxSynchronize)                \
   X(cuDeviceGetUuid_v2)              \
   X(cuFuncGetAttribute)              \
-  X(cuKernelGetAttribute)
+  X(cuGraphChildGraphNodeGetGraph)   \
+  X(cuGraphGetNodes)                 \
+  X(cuGraphMemAllocNodeGetParams)    \
+  X(cuGraphMemFreeNodeGetParams)     \
+  X(cuGraphNodeGetType)              \
+  X(cuKernelGetAttribute)            \
+  X(cuStreamIsCapturing)
 
 struct DriverLibrary {
 #define X(function) decltype(&::function) function = nullptr;

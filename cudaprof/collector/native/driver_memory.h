@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "cupti_library.h"
+#include "graph_memory.h"
 #include "memory_log.h"
 
 namespace cudaprof {
 
 class DriverMemory {
  public:
-  DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log);
+  // `stacks` is null if none are taken.
+  DriverMemory(const CuptiLibrary& cupti, Spool& spool, MemoryLog& log, Stacks* stacks);
 
   static std::vector<CUpti_CallbackId> watched_calls();
   // Other calls are passed over.
@@ -28,6 +30,8 @@ class DriverMemory {
   };
 
   void on_allocation(Block block, const CUpti_CallbackData& call);
+  void on_graph_launch(const MemoryNodes& nodes, bool has_succeeded);
+  void add_live(const Block& block, CUcontext context, uint64_t stack);
   void on_entering(CUpti_CallbackId id, const void* parameters);
   void on_reference_taken(CUpti_CallbackId id, const void* parameters);
   void release(uint64_t address);
@@ -36,6 +40,7 @@ class DriverMemory {
   const CuptiLibrary& cupti_;
   Spool& spool_;
   MemoryLog& log_;
+  GraphMemory graphs_;
   std::once_flag met_pytorch_;
 
   std::recursive_mutex mutex_;

@@ -11,16 +11,16 @@
 namespace cudaprof {
 namespace {
 
-std::optional<dl_phdr_info> find_library(std::string_view name) {
+std::optional<dl_phdr_info> find_library(std::string_view part_of_path) {
   struct Search {
-    std::string_view name;
+    std::string_view part_of_path;
     dl_phdr_info found;
-  } search{name, {}};
+  } search{part_of_path, {}};
   auto look = [](dl_phdr_info* binary, size_t, void* data) -> int {
     auto& search = *static_cast<Search*>(data);
     search.found = {binary->dlpi_addr, binary->dlpi_name, binary->dlpi_phdr, binary->dlpi_phnum, 0, 0, 0, nullptr};
     std::string_view path = binary->dlpi_name ? binary->dlpi_name : "";
-    return path.substr(path.rfind('/') + 1) == search.name;
+    return path.find(search.part_of_path) != path.npos;
   };
   if (!dl_iterate_phdr(look, &search)) return {};
   return search.found;
@@ -64,8 +64,8 @@ bool is_protected(const dl_phdr_info& library, Address page, Address page_bytes)
 
 }  // namespace
 
-bool redirect_import(std::string_view library_name, std::string_view function, void* replacement) {
-  std::optional<dl_phdr_info> library = find_library(library_name);
+bool redirect_import(std::string_view part_of_path, std::string_view function, void* replacement) {
+  std::optional<dl_phdr_info> library = find_library(part_of_path);
   Address slot = library ? slot_of(*library, function) : 0;
   if (!slot) return false;
 

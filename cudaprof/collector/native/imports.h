@@ -4,7 +4,7 @@
 
 namespace cudaprof {
 
-// `library_name` is the library's file name. Returns false if it is not loaded, or does not import the function.
-bool redirect_import(std::string_view library_name, std::string_view function, void* replacement);
+// The library is the first whose path has this part. Returns false if there is none, or it lacks that import.
+bool redirect_import(std::string_view part_of_path, std::string_view function, void* replacement);
 
 }  // namespace cudaprof

@@ -124,4 +124,24 @@ std::optional<uint64_t> freed_address(CUpti_CallbackId id, const void* parameter
   return as<uint64_t>(parameters);
 }
 
+std::optional<CUstream> ordering_stream(CUpti_CallbackId id, const void* parameters) {
+  auto per_thread = [](CUstream stream) { return stream ? stream : CU_STREAM_PER_THREAD; };
+  switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync:
+      return as<cuMemAllocAsync_params>(parameters).hStream;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocAsync_ptsz:
+      return per_thread(as<cuMemAllocAsync_params>(parameters).hStream);
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync:
+      return as<cuMemAllocFromPoolAsync_params>(parameters).hStream;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemAllocFromPoolAsync_ptsz:
+      return per_thread(as<cuMemAllocFromPoolAsync_params>(parameters).hStream);
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync:
+      return as<cuMemFreeAsync_params>(parameters).hStream;
+    case CUPTI_DRIVER_TRACE_CBID_cuMemFreeAsync_ptsz:
+      return per_thread(as<cuMemFreeAsync_params>(parameters).hStream);
+    default:
+      return {};
+  }
+}
+
 }  // namespace cudaprof

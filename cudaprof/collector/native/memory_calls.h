@@ -19,4 +19,7 @@ std::optional<Block> requested_block(CUpti_CallbackId id, const void* parameters
 // The address or handle that a call gives up, if it is one that frees.
 std::optional<uint64_t> freed_address(CUpti_CallbackId id, const void* parameters);
 
+// The stream of a call that allocates or frees in a stream's order.
+std::optional<CUstream> ordering_stream(CUpti_CallbackId id, const void* parameters);
+
 }  // namespace cudaprof

@@ -5,6 +5,7 @@
 
 #include "device_monitor.h"
 #include "gate.h"
+#include "latest_memory.h"
 #include "live_blocks.h"
 #include "stacks.h"
 
@@ -24,8 +25,8 @@ class MemoryLog {
   // `stacks` is null if none are taken.
   MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, Stacks* stacks, DeviceMonitor& monitor);
 
-  // These three are called by the thread to which it happened.
-  void note_allocated(const Block& block);
+  // These three are called by the thread to which it happened. Without a `stack`, that thread's is taken.
+  void note_allocated(const Block& block, uint64_t stack = 0);
   void note_freed(const Block& block);
   // Also writes out all that led to it, since the program is likely to die of it.
   void note_failure(const Block& request, int64_t allocated_bytes = -1, int64_t reserved_bytes = -1);
@@ -38,16 +39,19 @@ class MemoryLog {
 
  private:
   uint64_t own_stack() const { return stacks_ ? stacks_->read() : 0; }
-  bool note_allocated_asleep(const Block& block);
+  bool note_allocated_asleep(const Block& block, uint64_t stack);
   bool note_freed_asleep(const Block& block);
   void renew_stack_allowance();
   void write_held_blocks();
+  int64_t next_time_ns();
+  void write(const format::Memory& record);
+  void secure_against_sigkill();
 
   Spool& spool_;
   const Gate& gate_;
   Stacks* const stacks_;
   DeviceMonitor& monitor_;
-  const bool records_everything_, stands_by_;
+  const bool records_everything_, stands_by_, sleeps_;
   std::atomic<int64_t> last_failure_ns_{0};
 
   std::mutex mutex_;
@@ -58,6 +62,13 @@ class MemoryLog {
   // Empty unless the process stands by.
   LiveBlocks live_;
   Batch filling_;
+  int64_t last_time_ns_ = 0;
+  // It has a copy of what is in `filling_`, unless the file system does not allow that, or the collector sleeps.
+  LatestMemory latest_{spool_};
+  std::atomic<bool> has_latest_{false};
+  // How many records have come since the last flush began, and whether `latest_` lacks some of them or soon will.
+  size_t unflushed_ = 0;
+  std::atomic<bool> needs_flush_{false};
   // The live blocks that were allocated outside the selection. They are written if they last until it begins, or until
   // memory runs out. So a long run with a short selection takes no disk for the blocks that come and go.
   std::unordered_map<uint64_t, format::Memory> held_;

@@ -1,9 +1,12 @@
 #include "output_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -21,7 +24,7 @@ constexpr uint64_t MOST_RESERVED_BYTES = 64 << 20;
 
 int OutputFile::create(const std::string& path) {
   size_ = 0;
-  fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  fd_ = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (fd_ < 0) return errno;
   if (int high = fcntl(fd_, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR); high >= 0) {
     ::close(fd_);
@@ -60,6 +63,20 @@ int OutputFile::write_at(uint64_t offset, std::string_view bytes) const {
     if (written > 0) done += written;
   }
   return 0;
+}
+
+bool OutputFile::can_be_mapped() const {
+  constexpr int64_t WRITING_IN_PLACE[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  struct statfs disk;
+  return fstatfs(fd_, &disk) == 0 && std::count(std::begin(WRITING_IN_PLACE), std::end(WRITING_IN_PLACE), disk.f_type);
+}
+
+void* OutputFile::map(uint64_t offset, size_t bytes) const {
+  size_t before = offset % getpagesize();
+  void* pages = mmap(nullptr, before + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, offset - before);
+  if (pages == MAP_FAILED) return nullptr;
+  madvise(pages, before + bytes, MADV_DONTFORK);  // A child's mapping would keep the file's lock alive.
+  return static_cast<char*>(pages) + before;
 }
 
 bool OutputFile::is_ours() const {

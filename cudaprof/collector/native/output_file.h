@@ -19,6 +19,10 @@ class OutputFile {
   // After a failure, `size` is as it was, so the next call writes over what this one has left.
   int append(std::string_view bytes);
   int write_at(uint64_t offset, std::string_view bytes) const;
+  // Whether a mapping of the file is safe. Elsewhere, a full disk or a lost server would end the program by SIGBUS.
+  bool can_be_mapped() const;
+  // Returns these bytes of the file as memory, which forked children do not get, or null.
+  void* map(uint64_t offset, size_t bytes) const;
   // A program that closes every descriptor may since have opened a file of its own under our number.
   bool is_ours() const;
   void close();

@@ -106,6 +106,14 @@ void Spool::write(std::string_view chunks, size_t kernel_count) {
   write_header();
 }
 
+void* Spool::map_chunk(format::Kind kind, uint32_t bytes) {
+  std::string chunk = std::string(bytes_of(format::Chunk{kind, bytes})).append(bytes, '\0');
+  std::lock_guard lock(mutex_);
+  if (stopped_ || !file_.is_ours() || !file_.can_be_mapped()) return nullptr;
+  if (file_.room_for(chunk.size(), file_.size()) != 0 || file_.append(chunk) != 0) return nullptr;
+  return file_.map(file_.size() - bytes, bytes);
+}
+
 void Spool::note(std::string_view key, std::string_view value) {
   Batch batch = note_of(key, value);
   append_lasting(batch);

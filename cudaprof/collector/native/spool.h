@@ -28,6 +28,9 @@ class Spool {
   void append(Batch& events);
   void append_lasting(Batch& batch);
 
+  // Writes a chunk of zeros, and returns its content as memory. Returns null if that cannot be done.
+  void* map_chunk(format::Kind kind, uint32_t bytes);
+
   void note(std::string_view key, std::string_view value);
   // A note that is an event.
   void note_now(std::string_view key, std::string_view value);

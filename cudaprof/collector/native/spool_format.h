@@ -44,6 +44,7 @@ enum class Kind : uint32_t {
   NcclCommunicator,
   ShapeCapture,
   LiveMemory,
+  LatestMemory,
   COUNT
 };
 
@@ -70,7 +71,7 @@ enum class MemoryKind : uint8_t {
   Pool,    // From a stream-ordered pool.
   Mapped,  // Physical memory of the virtual memory API. Its `address` is only a handle.
   Array,   // Its `address` is only a handle.
-  Tensor,  // A block of PyTorch's caching allocator. It lies within a segment, which is of another kind.
+  Tensor,  // A block within a caching allocator's segment. It is PyTorch's, unless it names another allocator.
 };
 
 // The caching allocator that a block is a segment of.
@@ -292,6 +293,9 @@ struct Memory {
 
 // A chunk of LiveMemory is found only in segments. It has a Memory record of zeros, and then one for each block that
 // was live at that place in the file.
+
+// The chunk of LatestMemory is rewritten in place. It has the latest Memory records in no order, and free places with a
+// time of 0. Their times are all distinct. Those that are later than every Memory record had yet to be written.
 
 // An allocation failed for want of memory. A figure that is not known is -1.
 struct MemoryFailure {

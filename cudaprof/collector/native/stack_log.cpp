@@ -77,14 +77,30 @@ uint64_t StackLog::stack(uint64_t parent, const std::vector<Frame>& frames) {
 
 void StackLog::flush() {
   std::lock_guard writing_lock(writing_mutex_);
-  Batch lasting;
   {
     std::lock_guard lock(mutex_);
     std::swap(filling_, writing_);
+  }
+  write_lasting();
+  spool_.append(writing_);
+}
+
+void StackLog::flush_lasting() {
+  if (lasting_written_ == lasting_added_) return;
+  std::lock_guard writing_lock(writing_mutex_);
+  write_lasting();
+}
+
+void StackLog::write_lasting() {
+  Batch lasting;
+  uint64_t added = 0;
+  {
+    std::lock_guard lock(mutex_);
     std::swap(lasting_, lasting);
+    added = lasting_added_;
   }
   spool_.append_lasting(lasting);
-  spool_.append(writing_);
+  lasting_written_ = added;
 }
 
 }  // namespace cudaprof

@@ -29,6 +29,7 @@ class StackLog {
   void add_lasting(format::Kind kind, const Record& record) {
     std::lock_guard lock(mutex_);
     lasting_.add(kind, record);
+    lasting_added_++;
   }
   template <typename Record>
   void add_event(format::Kind kind, const Record& record) {
@@ -41,12 +42,15 @@ class StackLog {
   // True at least once for each id, and seldom more often.
   bool first_sight(uint64_t id);
   void flush();
+  // Writes the stacks and names that are new. Without any, it takes no time.
+  void flush_lasting();
 
  private:
   // Room for the stacks of a model with a hundred layers. Pages that are never used take no memory.
   static constexpr size_t REMEMBERED_IDS = 1 << 18;
   using Slot = std::atomic<uint64_t>;
 
+  void write_lasting();
   void add_node(uint64_t id, uint64_t parent, const Frame& frame);
 
   Spool& spool_;
@@ -55,6 +59,7 @@ class StackLog {
   Slot* const seen_ = static_cast<Slot*>(calloc(REMEMBERED_IDS, sizeof(Slot)));
   std::mutex mutex_, writing_mutex_;
   Batch filling_, writing_, lasting_;
+  std::atomic<uint64_t> lasting_added_{0}, lasting_written_{0};
 };
 
 }  // namespace cudaprof

@@ -123,6 +123,7 @@ void Stacks::note_updated_graph(uint32_t graph) {
 }
 
 void Stacks::note_graph_launch() {
+  if (gate_.is_asleep()) return;
   uint64_t stack = own_stack().read();
   std::lock_guard lock(nodes_mutex_);
   if (stack) launching_stacks_.put(stack, true);

@@ -36,6 +36,8 @@ class Stacks {
   // To be called every `HostSampler::TICK_NS`, from a thread of its own.
   void tick();
   void flush();
+  // Writes the stacks that have been read for the first time, if there are any.
+  void flush_new_stacks() { log_.flush_lasting(); }
   // Also waits for source files, which may be slow. So it comes after all else is safe.
   void finish();
 

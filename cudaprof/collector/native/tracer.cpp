@@ -104,7 +104,7 @@ void Tracer::start_stacks() {
 
 void Tracer::start_memory() {
   memory_log_ = new MemoryLog(settings_, spool_, gate_, stacks_, monitor_);
-  driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_);
+  driver_memory_ = new DriverMemory(cupti_, spool_, *memory_log_, stacks_);
   for (CUpti_CallbackId id : DriverMemory::watched_calls()) watch_always(id);
   cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 }

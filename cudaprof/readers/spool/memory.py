@@ -31,7 +31,7 @@ class SpoolMemory:
 
     def all(self) -> Iterator[tuple[str, Columns]]:
         """Gives each batch with the name of its table."""
-        for blocks in blocks_of(map(self._event_columns, self._spool.batches(RecordKind.MEMORY))):
+        for blocks in blocks_of(map(self._event_columns, self._events())):
             yield ALLOCATIONS.name, blocks
         for failures in self._spool.batches(RecordKind.MEMORY_FAILURE):
             sizes = _sizes(failures, "requested_bytes", "allocated_bytes", "reserved_bytes", "free_bytes")
@@ -39,6 +39,19 @@ class SpoolMemory:
         for readings in self._spool.batches(RecordKind.DEVICE_MEMORY):
             sizes = _sizes(readings, "used_bytes", "total_bytes", "process_bytes")
             yield DEVICE_MEMORY.name, {"time_ns": self._times(readings), "device": readings["device"], **sizes}
+
+    def _events(self) -> Iterator[Records]:
+        """Gives the allocations and frees that were written, and then those that a killed process left unwritten."""
+        written_until_ns = 0
+        for events in self._spool.batches(RecordKind.MEMORY):
+            written_until_ns = int(events["time_ns"].max(initial=written_until_ns))
+            yield events
+        latest = self._spool.all(RecordKind.LATEST_MEMORY)
+        is_unwritten = latest["time_ns"] > written_until_ns
+        # If the ring has gone round since the last write, some records are missing between the two.
+        if not is_unwritten.all():
+            unwritten = latest[is_unwritten]
+            yield unwritten[np.argsort(unwritten["time_ns"])]
 
     def _times(self, records: Records) -> pa.Array:
         return pa.array(records["time_ns"] - self._zero_ns)
@@ -50,7 +63,8 @@ class SpoolMemory:
         """Returns the columns that allocations, frees and failures share."""
         is_tensor = requests["kind"] == KINDS.index(BlockKind.TENSOR)
         is_on_host = requests["kind"] == KINDS.index(BlockKind.PINNED)
-        allocators = np.where(is_tensor, ALLOCATORS.index(Allocator.PYTORCH), requests["allocator"].astype(int) - 1)
+        allocators = requests["allocator"].astype(int) - 1
+        allocators[is_tensor & (allocators < 0)] = ALLOCATORS.index(Allocator.PYTORCH)
         return {
             "time_ns": self._times(requests),
             "device": pa.array(requests["device"], mask=is_on_host),

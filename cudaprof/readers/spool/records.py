@@ -66,6 +66,7 @@ class RecordKind(IntEnum):
     NCCL_COMMUNICATOR = 31
     SHAPE_CAPTURE = 32  # The launch of NCCL's that the kernel node of a graph replays.
     LIVE_MEMORY = 33  # Only in segments: a record of zeros, and then the blocks that were live at that place.
+    LATEST_MEMORY = 34  # A ring of the latest MEMORY records, which has those that SIGKILL kept from being written.
 
 
 class NodeKind(IntEnum):
@@ -97,6 +98,7 @@ _TRANSFER = _record(
     **dict.fromkeys(("direction", "source_memory", "target_memory"), "u1"),
 )
 _MEMORY_REQUEST = {"stack": "u8", "thread": "u4", "device": "u1", "kind": "u1", "allocator": "u1"}
+_MEMORY = _record(time_ns="i8", address="i8", bytes="i8", **_MEMORY_REQUEST)
 _INSTRUCTION = _record(counted="i8", function="u8", name="u8", value="i8", cubin="u4", offset="u4")
 _LAYOUTS = {
     RecordKind.DEVICE: _record(
@@ -123,7 +125,8 @@ _LAYOUTS = {
     RecordKind.OPERATOR_CALL: _record(**_TIMES, name="u8", arguments="u8", thread="u4"),
     RecordKind.SOURCE_LINE: _record(file="u8", text="u8", line="i4"),
     RecordKind.THREAD: _record(name="u8", thread="u4"),
-    RecordKind.MEMORY: _record(time_ns="i8", address="i8", bytes="i8", **_MEMORY_REQUEST),
+    RecordKind.MEMORY: _MEMORY,
+    RecordKind.LATEST_MEMORY: _MEMORY,
     RecordKind.MEMORY_FAILURE: _record(
         time_ns="i8",
         requested_bytes="i8",

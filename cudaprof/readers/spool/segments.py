@@ -87,7 +87,8 @@ def _join(spool: Path, segments: list[Path], target: Path, has_ended: bool) -> J
         fields = list(HEADER.unpack(lasting.read(HEADER.size)))
         output.seek(HEADER.size)
         for kind, content in chain(parsed.contents(), _with_first_live_blocks(events)):
-            output.write(encoded_chunk(kind, content))
+            if has_ended or kind != RecordKind.LATEST_MEMORY:  # A running process rewrites it as it is read.
+                output.write(encoded_chunk(kind, content))
         is_whole = not has_ended or header.finished_bytes == parsed.size
         fields[4] = output.tell() if is_whole else 0  # `finished_bytes`
         output.seek(0)
