@@ -48,6 +48,7 @@ class AllocatingProgram(LinedProgram):
     def free(self, *blocks):
         for block in blocks:
             block["end_ns"] = self._tick()
+            block["free_thread"] = self.thread
 
     def free_segment(self, segment):
         self.free(segment)

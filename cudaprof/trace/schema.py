@@ -336,6 +336,9 @@ OPERATOR_CALLS = StoredTable(
     obeys_name_filter=False,
 )
 
+# PyTorch gives this name, and a number, to the threads that run the backward pass.
+AUTOGRAD_THREAD = "pt_autograd"
+
 THREADS = StoredTable(
     "threads",
     "thread whose name is known",
@@ -352,6 +355,7 @@ _ALLOCATOR = Field(
     "allocator", CHOICE, f"The caching allocator whose segment or tensor it is. One of: {', '.join(Allocator)}."
 )
 FREE_STACK = Field("free_stack_id", INT64, "The row of `stacks` with the code that freed it.", is_optional=True)
+FREE_THREAD = Field("free_thread", INT64, "The id of the host thread that freed it.", is_optional=True)
 
 ALLOCATIONS = StoredTable(
     "allocations",
@@ -366,6 +370,7 @@ ALLOCATIONS = StoredTable(
         THREAD,
         STACK,
         FREE_STACK,
+        FREE_THREAD,
     ),
     is_of_memory=True,
 )

@@ -123,7 +123,9 @@ def test_a_graph_allocates_and_frees_at_each_launch_and_not_while_it_is_captured
         ),
     ],
 )
-def test_a_request_that_a_pool_refuses_by_itself_is_a_failure(build_once, cupti_double, capfd, library, error, failures):
+def test_a_request_that_a_pool_refuses_by_itself_is_a_failure(
+    build_once, cupti_double, capfd, library, error, failures
+):
     path = Path(library).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.symlink_to(build_once("pool_errors", "c++", "-shared", "-fPIC", ROOT / "tests/doubles/pool_errors.cpp"))

@@ -7,6 +7,9 @@ import pytest
 from support import PROGRAMS, SAMPLE, query
 
 import cudaprof
+from cudaprof.analysis.memory.categories import Category, categories_of
+from cudaprof.analysis.memory.overview import main_heap
+from cudaprof.system.progress import Progress
 
 pytestmark = pytest.mark.gpu
 MIB = 1 << 20
@@ -42,6 +45,52 @@ def test_other_caching_allocators_show_as_pools(library, monkeypatch):
     profile = cudaprof.record([sys.executable, PROGRAM, library])
     pools = query(profile, "SELECT DISTINCT allocator FROM allocations WHERE allocator IS NOT NULL")
     assert pools == [({"jax": "XLA", "cupy": "CuPy"}[library],)]
+
+
+@pytest.mark.parametrize(
+    ("way", "preallocates", "setting"),
+    [
+        ("jax_refused", "true", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+        ("jax_refused", "false", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+        ("cupy_refused", "", "CUPY_GPU_MEMORY_LIMIT"),
+    ],
+)
+def test_a_request_that_a_pool_refuses_has_its_size_and_line(way, preallocates, setting, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", preallocates)
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.03")
+    profile = cudaprof.record([sys.executable, PROGRAM, way])
+    failure = profile.memory().out_of_memory
+    assert (failure["requested_bytes"], failure["line"]) == (6 << 30, line(PROGRAM, f"# {way}"))
+    assert setting in failure["remedy"]
+
+
+@pytest.mark.parametrize("stream", ["legacy", "per-thread"])
+def test_graphs_allocate_at_each_launch(build_once, stream):
+    source = PROGRAMS / "graph_memory.cu"
+    program = build_once(f"graph_memory-{stream}", "nvcc", "-g", "-arch=native", f"--default-stream={stream}", source)
+    profile = cudaprof.record([program])
+    blocks = """SELECT bytes, user_line, count(*), count(end_ns) FROM allocations JOIN stacks USING (stack_id)
+                WHERE allocations.kind = 'pool' GROUP BY ALL ORDER BY bytes"""
+    assert query(profile, blocks) == [
+        (16 * MIB, line(source, "// added"), 1, 0),
+        (32 * MIB, line(source, "// first"), 5, 5),
+        (64 * MIB, line(source, "// second"), 5, 5),
+    ]
+    assert profile.memory().peak_bytes == (128 + 64) * MIB
+
+
+def test_the_last_tensor_before_sigkill_is_kept_with_its_line():
+    memory = cudaprof.record([sys.executable, PROGRAM, "killed"]).memory()
+    assert memory.peak_bytes == (1024 + 20) * MIB
+    assert memory.sites["line"][0].as_py() == line(PROGRAM, "# killed")
+
+
+def test_gradients_are_what_the_parameters_hold(capfd):
+    trace = cudaprof.record([sys.executable, PROGRAM, "gradients"])._opened.trace
+    heap = main_heap(trace, Progress())
+    categories = categories_of(trace, heap, heap.allocated, Progress())
+    _, most_bytes = heap.allocated[categories == Category.GRADIENTS].curve.peak()
+    assert f"gradients {most_bytes}\n" in capfd.readouterr().out
 
 
 def finding_codes(profile):

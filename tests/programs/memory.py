@@ -1,6 +1,8 @@
 """Ways to use, and to run out of, GPU memory. The argument names one of them."""
 
 import contextlib
+import os
+import signal
 import sys
 
 GIB = 1 << 30
@@ -70,6 +72,47 @@ def cache():
     for _ in range(80):
         recent = [*recent[-19:], (x @ x).relu()]
     torch.cuda.synchronize()
+
+
+def gradients():
+    """Accumulates over two batches. Its activations are as large as its weights."""
+    import torch
+    from torch.utils.checkpoint import checkpoint
+
+    layers = [torch.nn.Linear(2048, 2048, bias=False) for _ in range(3)]
+    model = torch.nn.Sequential(torch.nn.Embedding(2048, 2048), layers[0], torch.nn.Tanh(), *layers[1:]).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    tokens = torch.arange(2048, device="cuda")
+    for _ in range(5):
+        model(tokens).sum().backward()
+        checkpoint(model, tokens, use_reentrant=False).sum().backward()
+        print("gradients", sum(parameter.grad.nbytes for parameter in model.parameters()))
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def killed():
+    import torch
+
+    kept = [torch.ones(1 << 20, device="cuda") for _ in range(5)]
+    kept.append(torch.empty(GIB, dtype=torch.uint8, device="cuda"))  # killed
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def jax_refused():
+    import jax.numpy as jnp
+
+    kept = jnp.ones(GIB // 4).block_until_ready()
+    with contextlib.suppress(RuntimeError, ValueError):
+        jnp.tile(kept, (6, 1)).block_until_ready()  # jax_refused
+
+
+def cupy_refused():
+    import cupy
+
+    cupy.get_default_memory_pool().set_limit(size=2 * GIB)
+    kept = cupy.ones(GIB, dtype="uint8")
+    cupy.tile(kept, 6)  # cupy_refused
 
 
 def jax():

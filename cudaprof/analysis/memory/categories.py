@@ -1,9 +1,11 @@
 """Infers what PyTorch's tensors are for, from the stacks that allocated them and from how long they lived.
 
-A *backward pass* is a run of allocations that autograd makes, with no other allocation between them.
+A *backward pass* is a run of allocations that autograd makes, with no other allocation between them. It lasts
+until autograd's thread has freed what it no longer needs.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 
@@ -14,8 +16,10 @@ from cudaprof.analysis.memory.curve import NEVER, Sizes
 from cudaprof.analysis.memory.heaps import Heap
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask, Times, distinct, gather
+from cudaprof.trace.memory import HEAP_KEY_SQL
 from cudaprof.trace.ownership import Owner
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import AUTOGRAD_THREAD, FREE_THREAD
 from cudaprof.trace.stacks import Frame, FrameKind
 from cudaprof.trace.trace import Trace
 
@@ -62,9 +66,9 @@ class _Doing(Enum):
 
 
 class Categoriser:
-    """Puts the tensors of one heap into categories."""
+    """Puts the tensors of one heap into categories. `autograd_frees` has batches of the times of autograd's frees."""
 
-    def __init__(self, heap: Heap) -> None:
+    def __init__(self, heap: Heap, autograd_frees: Iterable[Times]) -> None:
         self._tensors = heap.allocated
         self._before_ns = heap.before_ns
         self._doings = np.full(len(heap.stack_ids), _Doing.OTHER.value, np.int8)
@@ -75,6 +79,7 @@ class Categoriser:
         # PyTorch's snapshots have only Python's frames, and autograd's threads have none.
         if self.knows_any and _Doing.BACKWARD.value not in self._doings:
             self._doings[NO_STACK_NUMBER] = _Doing.BACKWARD.value
+        self._backward_passes = self._find_backward_passes(autograd_frees)
 
     @property
     def knows_any(self) -> bool:
@@ -100,12 +105,21 @@ class Categoriser:
     def _are_backward(self, tensors: Blocks) -> Mask:
         return self._are(_Doing.BACKWARD, tensors) & (tensors.starts > self._before_ns)
 
-    @cached_property
-    def _backward_passes(self) -> tuple[Times, Times]:
-        """The times of each pass's first allocation, and those of its last."""
-        is_backward = self._are_backward(self._tensors)
-        changes = np.flatnonzero(np.diff(is_backward, prepend=False, append=False))
-        return self._tensors.starts[changes[::2]], self._tensors.starts[changes[1::2] - 1]
+    def _find_backward_passes(self, autograd_frees: Iterable[Times]) -> tuple[Times, Times]:
+        """Returns when each pass begins, and when each ends."""
+        starts = self._tensors.starts
+        changes = np.flatnonzero(np.diff(self._are_backward(self._tensors), prepend=False, append=False))
+        firsts = starts[changes[::2]]
+        lasts = starts[changes[1::2] - 1]
+        if not len(firsts):
+            return firsts, lasts
+        following = changes[1::2]
+        next_starts = np.where(following < len(starts), starts.take(following, mode="clip"), NEVER)
+        for frees in autograd_frees:
+            passes = np.searchsorted(firsts, frees, "right") - 1
+            is_within = (passes >= 0) & (frees < next_starts[passes])
+            np.maximum.at(lasts, passes[is_within], frees[is_within])
+        return firsts, lasts
 
     @staticmethod
     def _first_from(values: Times, least: Times) -> Times:
@@ -132,8 +146,18 @@ class Categoriser:
 
 
 @remembered
-def _categoriser(_trace: Trace, heap: Heap, _progress: Progress) -> Categoriser:
-    return Categoriser(heap)
+def _categoriser(trace: Trace, heap: Heap, progress: Progress) -> Categoriser:
+    return Categoriser(heap, _autograd_frees(trace, heap, progress))
+
+
+def _autograd_frees(trace: Trace, heap: Heap, progress: Progress) -> Iterator[Times]:
+    """Gives batches of the times at which autograd's threads freed a block of the heap."""
+    if not trace.has(FREE_THREAD.name):
+        return
+    threads = f"SELECT thread FROM threads WHERE process = {heap.process:d} AND starts_with(name, '{AUTOGRAD_THREAD}')"
+    sql = f"SELECT end_ns FROM allocations WHERE {HEAP_KEY_SQL} = {heap.key:d} AND free_thread IN ({threads})"
+    for batch in trace.batches(sql, progress):
+        yield np.asarray(batch["end_ns"])
 
 
 def categories_of(trace: Trace, heap: Heap, tensors: Blocks, progress: Progress) -> Integers | None:

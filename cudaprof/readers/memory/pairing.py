@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from cudaprof.readers.lookup import Columns, columns_of, joined_batch
 from cudaprof.trace.arrays import Integers, stable_order
-from cudaprof.trace.declaration import STACK
+from cudaprof.trace.declaration import STACK, THREAD
 from cudaprof.trace.memory import BlockKind
-from cudaprof.trace.schema import FREE_STACK
+from cudaprof.trace.schema import FREE_STACK, FREE_THREAD
 
 _KIND_BITS = len(BlockKind).bit_length()
 _NONE = -1
@@ -98,10 +98,12 @@ def _pair(events: pa.RecordBatch) -> tuple[Columns, pa.RecordBatch]:
     # Threads take their times before they note their events, so a free may seem to precede its allocation.
     blocks["end_ns"] = pc.max_element_wise(first_times, events["time_ns"].take(lasts))
     blocks["bytes"] = pc.abs(blocks["bytes"])
-    if STACK.name in blocks:
-        blocks[FREE_STACK.name] = events[STACK.name].take(pa.array(lasts, mask=~is_free[lasts]))
+    frees = pa.array(lasts, mask=~is_free[lasts])
+    for of_event, of_free in ((STACK, FREE_STACK), (THREAD, FREE_THREAD)):
+        if of_event.name in blocks:
+            blocks[of_free.name] = events[of_event.name].take(frees)
     if lacks_start.any():
-        for key in blocks.keys() & {"start_ns", "thread", STACK.name}:
+        for key in blocks.keys() & {"start_ns", THREAD.name, STACK.name}:
             blocks[key] = pc.if_else(lacks_start, None, blocks[key])
     return blocks, events.filter(~is_free & ~is_ended)
 

@@ -15,12 +15,11 @@ from cudaprof.readers.pytorch.events import (
     split_label,
 )
 from cudaprof.readers.pytorch.memory import MEMORY_EVENT_NAMES
-from cudaprof.trace.schema import WORK_TABLES
+from cudaprof.trace.schema import AUTOGRAD_THREAD, WORK_TABLES
 
 _HOST_CATEGORIES = {category for category, group in GROUP_OF_CATEGORY.items() if group not in WORK_TABLES}
 _READ_CATEGORIES = {*GROUP_OF_CATEGORY, COUNTED_CATEGORY}
 _THREAD_TITLE = re.compile(r"thread -?\d+ \((?P<name>.+)\)")
-_AUTOGRAD_THREAD = "pt_autograd"
 
 
 class Processes:
@@ -85,7 +84,7 @@ class Processes:
             return
         names = self._thread_names[split_label(event.pid)]
         thread = id_number(event.tid)
-        if not names.get(thread, "").startswith(_AUTOGRAD_THREAD):
+        if not names.get(thread, "").startswith(AUTOGRAD_THREAD):
             names[thread] = titled["name"]
 
     def _are_of_last_process(self, spans: EventsByCategory) -> bool:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from allocating import GIB, GPU_BYTES, MIB, AllocatingProgram, training
+from allocating import BACKWARD, GIB, GPU_BYTES, MIB, TO_GPU, AllocatingProgram, training
 from lined import operator
 from traces import records, trace_of
 
@@ -168,6 +168,23 @@ def test_a_free_that_waits_for_the_gpu_does_not_swell_the_rest_of_the_process():
     program.read_driver(used=6 * GIB, own=5 * GIB)
     trace = program.trace()
     assert usage_at(trace, main_heap(trace, Progress()), program.now_ns, Progress()).rest_of_process_bytes == GIB
+
+
+def test_what_autograd_frees_after_its_last_allocation_is_no_gradient():
+    program = AllocatingProgram()
+    main_thread = program.thread
+    with program.at(1, TO_GPU):
+        program.tensor(GIB)
+    program.thread = main_thread + 1
+    program.tables["threads"].append({"thread": program.thread, "name": "pt_autograd_0"})
+    with program.at(2, BACKWARD):
+        passed_on = program.tensor(GIB)
+        gradient = program.tensor(GIB)
+        program.free(passed_on)
+    program.thread = main_thread
+    program.free(gradient)
+    categories = (Category.PARAMETERS, Category.GRADIENTS, Category.ACTIVATIONS)
+    assert peak_of(program.trace()).by_category == dict.fromkeys(categories, GIB)
 
 
 def test_what_a_loss_saves_counts_as_activations_even_without_a_backward_pass():

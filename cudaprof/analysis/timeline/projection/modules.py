@@ -14,14 +14,13 @@ from cudaprof.analysis.timeline.projection.excerpt import Launched, Projected
 from cudaprof.system.progress import Progress
 from cudaprof.trace.arrays import Integers, Mask
 from cudaprof.trace.remembering import remembered
+from cudaprof.trace.schema import AUTOGRAD_THREAD
 from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
 NO_SCOPE = 0
 FORWARD = 1
 BACKWARD = 2
-# PyTorch gives this name, and a number, to the threads that run the backward pass.
-_AUTOGRAD_THREAD = "pt_autograd_"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Scopes:
         self._frames = {stack_id: frame for stack_id, *frame in zip(*stacks.values(), strict=True)}
         for stack_id in list(self._frames):
             self._resolve(stack_id)
-        autograd_sql = f"SELECT {owner_sql('thread')} FROM threads WHERE starts_with(name, '{_AUTOGRAD_THREAD}')"
+        autograd_sql = f"SELECT {owner_sql('thread')} FROM threads WHERE starts_with(name, '{AUTOGRAD_THREAD}')"
         self._autograd_owners = trace.query(autograd_sql)[0].to_numpy()
 
     @property
