@@ -64,6 +64,6 @@ def debug(
     project_file = ProjectFile.named(project)
     add_breakpoints(project_file, typed_breakpoints)
 
-    from cudaprof.gui.shell.application import run  # Qt is loaded only once it is known to work.
+    from cudaprof.gui.shell.starting import open_window
 
-    run([Source(project_file.path)], settings)
+    open_window([Source(project_file.path)], settings)

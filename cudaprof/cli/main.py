@@ -118,11 +118,18 @@ def cudaprof(
     """A profiler for CUDA programs. Without a command, `cudaprof [SOURCE...]` opens the window."""
 
 
-def _with_default_command(arguments: list[str]) -> list[str]:
-    """Puts the command `window` before the arguments, if there are none or the first names something to open."""
+def _run(arguments: list[str]) -> None:
+    """Runs a command. That is `window` if there are no arguments, or the first names something to open."""
     if arguments and not _is_source(arguments[0]):
-        return arguments
-    return ["window", *arguments]
+        app(arguments, prog_name="cudaprof")
+    elif any(word.startswith("-") for word in arguments):
+        app(["window", *arguments], prog_name="cudaprof")
+    else:
+        # There is nothing to parse, and Typer would delay the first screen by a tenth of a second.
+        try:
+            window.window(arguments)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
 
 
 def _is_source(word: str) -> bool:
@@ -150,7 +157,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(_with_default_command(sys.argv[1:]), prog_name="cudaprof")
+        _run(sys.argv[1:])
     except (CudaprofError, OSError) as error:
         terminal.notice(f"error: {explain(error)}")
         sys.exit(BAD_INPUT)

@@ -16,6 +16,7 @@ def window(
     """Open the window. This is what `cudaprof` does without a command."""
     gc.disable()  # Imports make many objects and no garbage. The window turns the collector on again.
     from cudaprof.gui.shell.requirements import check_window
+    from cudaprof.gui.shell.starting import open_window
     from cudaprof.sessions.opening import Source
 
     parsed = [Source.parse(source) for source in sources or []]
@@ -24,6 +25,4 @@ def window(
             raise CudaprofError(f"{source.path} does not exist.")
     check_window()
 
-    from cudaprof.gui.shell.application import run
-
-    run(parsed)
+    open_window(parsed)

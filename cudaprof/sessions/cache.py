@@ -19,7 +19,6 @@ from cudaprof.project.file import ProjectFile
 from cudaprof.project.packing import is_pack, unpack
 from cudaprof.project.verifying import require_intact_session
 from cudaprof.resources import RESOURCES
-from cudaprof.sessions.importing import files_of, import_file, require_file
 from cudaprof.system.files import PRIVATE, make_private_folder
 from cudaprof.system.progress import Progress
 
@@ -40,6 +39,9 @@ def cache_folder() -> Path:
 
 def converted(source: Path, progress: Progress) -> ProjectFile:
     """Returns the cached project of a file. A file is converted first if it is new, or it or cudaprof has changed."""
+    # The readers are imported only where they are used, since the window starts with `cache_folder` alone.
+    from cudaprof.sessions.importing import require_file
+
     require_file(source)
     identity = _identity(source, progress)
     entry = cache_folder() / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
@@ -55,6 +57,8 @@ def converted(source: Path, progress: Progress) -> ProjectFile:
 
 def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, progress: Progress) -> None:
     """Builds the entry aside and then renames it, so that no other process sees half of one."""
+    from cudaprof.sessions.importing import import_file
+
     with tempfile.TemporaryDirectory(prefix=_PARTIAL_PREFIX, dir=cache_folder()) as partial:
         new_entry = Path(partial, "entry")
         new_entry.mkdir(PRIVATE)
@@ -73,6 +77,8 @@ def _convert(source: Path, identity: tuple[object, ...], cached: ProjectFile, pr
 
 def _identity(source: Path, progress: Progress) -> tuple[object, ...]:
     """Returns a value that changes whenever a conversion of the source might."""
+    from cudaprof.sessions.importing import files_of
+
     states = []
     for path in files_of(source, progress):
         status = path.stat()

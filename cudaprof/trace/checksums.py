@@ -13,7 +13,8 @@ from pathlib import Path
 from cudaprof.errors import CudaprofError
 from cudaprof.trace.manifest import CAPTURE_FILE, FRAME_TOOL, Manifest, StoredProcess
 
-_PIECE_BYTES = 1 << 18
+# After each piece, a thread may have to wait for the GIL. So pieces are large.
+_PIECE_BYTES = 1 << 21
 _CHECKING_THREADS = 4
 _MOST_REMEMBERED = 1 << 14
 

@@ -16,6 +16,7 @@ explore   every other view. Those of single calls hold all calls, so leave this 
 
 import argparse
 import gc
+import importlib
 import os
 import resource
 import statistics
@@ -23,7 +24,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 PARTS = ["starts", "timeline", "filters", "compare", "memory", "explore"]
@@ -44,29 +45,48 @@ while True:
 """
 
 
+def run_the_command(source):
+    """Runs `cudaprof SOURCE` up to where it would make the window, and returns the sources that it would open."""
+    from cudaprof.cli.main import main as cudaprof
+
+    def stop_at_the_window(sources, _debugged):
+        opened.extend(sources)
+
+    def load_and_stop(sources):
+        load(sources)
+        importlib.import_module("cudaprof.gui.shell.application").run = stop_at_the_window
+
+    gc.disable()  # As the command does before this import.
+    from cudaprof.gui.shell import starting
+
+    opened = []
+    load = starting.load
+    starting.load = load_and_stop
+    sys.argv = ["cudaprof", source]
+    with suppress(SystemExit):
+        cudaprof()
+    return opened
+
+
 class Driver:
     """Runs the window's event loop, with a heartbeat whose longest pause is the UI thread's longest stall."""
 
     def __init__(self, source):
+        sources = run_the_command(source)
+
         from PySide6.QtCore import Qt, QTimer
         from PySide6.QtWidgets import QApplication
 
-        import cudaprof.cli.main  # noqa: F401 (the real command waits for it too)
-
-        gc.disable()  # As the real command does, until `configure`.
         from cudaprof.gui.shell.application import configure
-        from cudaprof.gui.shell.requirements import check_window
         from cudaprof.gui.shell.window import Window
-        from cudaprof.sessions.opening import Source
 
-        check_window()
         self.application = QApplication([])
         configure(self.application)
         self.window = Window()
         self.window.resize(1920, 1080)
         self.window.show()
         self.opened_s = time.time()
-        self.window.commands.open_sources([Source.parse(source)])
+        self.window.commands.open_sources(sources)
         self.beat_s = time.monotonic()
         self.stalls = []
         # On a busy machine, the UI thread's own processor time tells more than the clock.
@@ -193,21 +213,24 @@ def first_screen(source):
 
 
 def start_once(source):
-    """Prints when the window began to open the project, and when the overview and then the timeline showed."""
+    """Prints when the window began to open the project, when the overview and the timeline showed, and the stall."""
     driver = first_screen(source)
     overview_s = time.time()
     driver.window.actions_by_id["view.timeline"].trigger()
     driver.wait(driver.is_shown)
-    print(driver.opened_s, overview_s, time.time(), flush=True)
+    print(driver.opened_s, overview_s, time.time(), driver.longest_stall_ms(), flush=True)
     driver.window.close()
 
 
 def time_starts(source):
     waits_s = []
+    stalls_ms = []
     for _ in range(STARTS):
         began_s = time.time()
         shown = subprocess.check_output([sys.executable, __file__, source, "--only", "one-start"])
-        waits_s.append([float(shown_s) - began_s for shown_s in shown.split()])
+        *shown_s, stall_ms = map(float, shown.split())
+        waits_s.append([time_s - began_s for time_s in shown_s])
+        stalls_ms.append(stall_ms)
     _, overview_s, timeline_s = zip(*waits_s, strict=True)
     for title, seconds in {
         "First screen, from the start of Python": overview_s,
@@ -216,6 +239,7 @@ def time_starts(source):
         "Timeline, from the click on its tab": [timeline - overview for _, overview, timeline in waits_s],
     }.items():
         print(f"{title}: {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})", flush=True)
+    print(f"Longest stall of each start: {', '.join(f'{stall_ms:.0f}' for stall_ms in stalls_ms)} ms", flush=True)
 
 
 def drive(source, visit):

@@ -2,6 +2,7 @@
 
 import html
 from enum import StrEnum
+from functools import cache
 from string import Template
 
 from PySide6.QtCore import QByteArray, QDir, QPointF, Qt
@@ -138,9 +139,13 @@ def with_alpha(colour: QColor, alpha: float) -> QColor:
 
 def icon(name: str, colour: QColor | None = None) -> QIcon:
     """Returns an icon in `colour`, by default the present colour of text. Ask again when the palette changes."""
-    colour = colour or text_colour()
+    return QIcon(_icon(name, (colour or text_colour()).name()))
+
+
+@cache
+def _icon(name: str, colour_name: str) -> QIcon:
     svg = (RESOURCES / "icons" / f"{name}.svg").read_bytes()
-    renderer = QSvgRenderer(QByteArray(svg.replace(b"currentColor", colour.name().encode())))
+    renderer = QSvgRenderer(QByteArray(svg.replace(b"currentColor", colour_name.encode())))
     result = QIcon()
     for mode, opacity in _ICON_OPACITIES.items():
         for size in _ICON_SIZES_PX:

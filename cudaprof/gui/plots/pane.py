@@ -296,7 +296,7 @@ class PlotPane(Pane):
 
     def _complete(self, figure: Figure) -> None:
         if build_slow_part := figure.remainder():
-            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed)
+            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed, can_wait=True)
 
     def _on_completed(self, remainder: object) -> None:
         assert self.view

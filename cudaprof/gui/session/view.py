@@ -24,11 +24,11 @@ from cudaprof.gui.session.filter_bar import FilterBar
 from cudaprof.gui.session.header import SessionHeader
 from cudaprof.gui.session.pane_stack import PaneStack
 from cudaprof.gui.session.tabs import SessionTabs
+from cudaprof.gui.state.head_start import open_entry
 from cudaprof.gui.state.history import History
 from cudaprof.gui.state.places import RunPlace
 from cudaprof.gui.state.tasks import CANCELLED
 from cudaprof.gui.state.workspace import Entry
-from cudaprof.sessions.opening import open_run
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
 from cudaprof.trace.manifest import Problem
@@ -309,7 +309,7 @@ class SessionView(QWidget):
         if self.subject and self.pane.ready and not self._has_listed_filter_choices:
             self._has_listed_filter_choices = True
             work = partial(filter_choices, self.subject.trace)
-            self._tasks.start(self, "Listing the streams and ranges", work, self.filter_bar.offer)
+            self._tasks.start(self, "Listing the streams and ranges", work, self.filter_bar.offer, can_wait=True)
         self.changed.emit()
 
     def _show_target(self, key: str, target: Target) -> None:
@@ -360,7 +360,7 @@ class SessionView(QWidget):
                 if opened.trace.filter != wanted:
                     opened = opened.filtered(wanted, progress)
             else:
-                opened = open_run(entry.file, entry.session, entry.run).filtered(wanted, progress)
+                opened = open_entry(entry).filtered(wanted, progress)
             return replace(Subject.of(opened, style, colours, peers, progress), is_steady=is_steady)
 
         doing = "Filtering" if already_open else "Opening the session"

@@ -14,6 +14,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.shell.window import Window
+from cudaprof.gui.views.summary.kinds import OVERVIEW
 from cudaprof.resources import RESOURCES
 from cudaprof.sessions.opening import Source
 
@@ -26,6 +27,7 @@ def configure(application: QApplication) -> None:
     application.setDesktopFileName("cudaprof")
     application.setWindowIcon(QIcon(str(RESOURCES / "icons/cudaprof.svg")))
     theme.install(application)
+    OVERVIEW.import_factory()  # Later, this would stall a window that is already shown.
     # Painting calls into Qt often, and after each call may wait this long for a busy thread to release the GIL.
     sys.setswitchinterval(_THREAD_SWITCH_S)
     # A full garbage collection would otherwise walk through every module, and stall the window.

@@ -1,5 +1,7 @@
 """Runs slow work off the UI thread."""
 
+import os
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Hashable
@@ -16,6 +18,8 @@ from cudaprof.trace.allocators import return_free_memory
 T = TypeVar("T")
 CANCELLED = "Cancelled."
 _CANCEL_CHECK_S = 0.05
+# Such a thread gets a third of another's share of a core. With much less, it could hold the GIL while it waits.
+_NICENESS = 5
 
 
 @dataclass
@@ -88,12 +92,14 @@ class Tasks(QObject):
         on_cancel: Callable[[], None] | None = None,
         slot: Hashable = None,
         cancellable: bool = True,
+        can_wait: bool = False,
     ) -> None:
         """Starts the work. If a `slot` is given, the owner's earlier task in that slot is dropped.
 
         `doing` is the text for the status bar, and `on_done` gets what the work returns.
         Without `on_failure`, the message of a failure is emitted as `failed`. Without `on_cancel`, the user's
-        Cancel reaches `on_failure` too.
+        Cancel reaches `on_failure` too. Work that `can_wait` leaves the cores to the window and to other tasks.
+        It must start no program whose speed matters, since that would inherit its low priority.
         """
         if self._is_shut_down:
             return
@@ -115,7 +121,7 @@ class Tasks(QObject):
             cancellable=cancellable,
             progress=Progress(note),
         )
-        task.thread = threading.Thread(target=self._run, args=(task, work), name=f"cudaprof: {doing}")
+        task.thread = threading.Thread(target=self._run, args=(task, work, can_wait), name=f"cudaprof: {doing}")
         self._tasks.append(task)
         task.thread.start()
         self.changed.emit()
@@ -146,7 +152,10 @@ class Tasks(QObject):
 
     def abandon(self, owner: QObject) -> None:
         """Drops the tasks of an owner and of its children, without callbacks. Call this before deleting the owner."""
-        owner_and_children = {owner, *owner.findChildren(QObject)}
+        owner_and_children = {owner}
+        # Asking for all children would have PySide wrap each, which takes 30 ms the first time.
+        for kind in {type(task.owner) for task in self.running}:
+            owner_and_children.update(owner.findChildren(kind))
         self._abandon(lambda task: task.owner in owner_and_children)
 
     def shut_down(self) -> None:
@@ -163,7 +172,9 @@ class Tasks(QObject):
             if task.cancellable:
                 task.progress.cancel()
 
-    def _run(self, task: Task, work: Callable[[Progress], Any]) -> None:
+    def _run(self, task: Task, work: Callable[[Progress], Any], can_wait: bool) -> None:
+        if can_wait and sys.platform == "linux":  # Elsewhere, this would apply to all threads.
+            os.nice(_NICENESS)
         try:
             task.result = work(task.progress)
         except Cancelled:
