@@ -54,14 +54,19 @@ class SharedResults:
 
     def make_room(self) -> None:
         """Lets go of the bulk of all other traces."""
-        for reference in _holders_of_bulk.valuerefs():
-            holder = reference()
-            if holder and holder is not self:
-                holder._kept_bulk = {}
+        let_go_of_bulk(but_for=self)
 
 
 _holders_of_bulk: WeakValueDictionary[int, SharedResults] = WeakValueDictionary()
 _turn = threading.RLock()
+
+
+def let_go_of_bulk(but_for: SharedResults | None = None) -> None:
+    """Frees the bulk of every trace, as far as nothing else uses it."""
+    for reference in _holders_of_bulk.valuerefs():
+        holder = reference()
+        if holder and holder is not but_for:
+            holder._kept_bulk = {}
 
 
 @contextmanager

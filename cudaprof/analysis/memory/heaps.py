@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -15,12 +16,15 @@ from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.memory.blocks import NO_STACK_NUMBER, Blocks
 from cudaprof.analysis.memory.curve import ALL_TIME, NEVER
 from cudaprof.system.progress import Progress
+from cudaprof.trace.allocators import return_free_memory
 from cudaprof.trace.arrays import groups
 from cudaprof.trace.filter import Span
 from cudaprof.trace.memory import HEAP_KEY_SQL, Allocator, BlockKind
 from cudaprof.trace.needs import Need
-from cudaprof.trace.remembering import remembered
+from cudaprof.trace.remembering import let_go_of_bulk, remembered
 from cudaprof.trace.trace import Trace
+
+_BULKY_BLOCKS = 2_000_000
 
 
 class _Layer(IntEnum):
@@ -101,7 +105,9 @@ class Heap:
 
     def reserved_peak(self, span: Span | None) -> tuple[int, int]:
         """Returns the same for what is `held`."""
-        time_ns, peak_bytes = self.held.curve.peak(span or ALL_TIME)
+        if self.reserved is None:
+            return self.peak(span)
+        time_ns, peak_bytes = self.reserved.curve.peak(span or ALL_TIME)
         return self._moment(time_ns, span), peak_bytes
 
     def _moment(self, time_ns: int, span: Span | None) -> int:
@@ -122,6 +128,13 @@ def heaps_of(trace: Trace, progress: Progress) -> list[Heap]:
     return [heap for heap in heaps if wanted.pid in (None, heap.pid) and wanted.device in (None, heap.device)]
 
 
+def make_room_for(block_count: int) -> None:
+    """Call this before holding blocks in memory. If they are many, GPU work that was kept for later use is freed."""
+    if block_count >= _BULKY_BLOCKS:
+        let_go_of_bulk()
+        return_free_memory()
+
+
 def fullest(heaps: Sequence[Heap], span: Span | None) -> Heap:
     """Returns the heap with the highest peak in the span. Pinned memory counts only if there is no other."""
     return max(heaps, key=lambda heap: (not heap.is_pinned, heap.peak(span)[1]))
@@ -131,6 +144,7 @@ def fullest(heaps: Sequence[Heap], span: Span | None) -> Heap:
 def _load(trace: Trace, progress: Progress) -> list[Heap]:
     progress.report("Reading the allocations")
     parts = trace.query(_parts_sql(), progress).to_pylist()
+    make_room_for(sum(part["blocks"] for part in parts))
     before_ns = min((part["first_ns"] - 1 for part in parts if part["first_ns"] is not None), default=0)
     stack_ids = trace.query("SELECT stack_id FROM stacks ORDER BY stack_id", progress)["stack_id"].combine_chunks()
     blocks = _read_blocks(trace, {part["part"]: part["blocks"] for part in parts}, before_ns, stack_ids, progress)
@@ -165,7 +179,8 @@ def _read_blocks(
     sql = f"""SELECT {_PART_SQL} AS part, coalesce(start_ns, {before_ns}) AS start_ns, stack_id, bytes,
                      greatest(coalesce(end_ns, {NEVER}), start_ns) AS end_ns
               FROM allocations WHERE bytes IS NOT NULL"""
-    for batch in trace.batches(sql, progress):
+
+    def fill(batch: pa.RecordBatch) -> None:
         numbers = pc.add(pc.index_in(batch["stack_id"], stack_ids), 1).fill_null(NO_STACK_NUMBER)
         columns = [np.asarray(column) for column in (batch["start_ns"], batch["end_ns"], batch["bytes"], numbers)]
         for part, rows in groups(np.asarray(batch["part"])):
@@ -173,14 +188,22 @@ def _read_blocks(
             for array, column in zip(blocks[part].arrays, columns, strict=True):
                 array[filled[part] : filled[part] + len(rows)] = column[chosen]
             filled[part] += len(rows)
-    for its_blocks in blocks.values():
-        its_blocks.sort()
-    return blocks
+
+    # One batch is filled in while the next is read.
+    with ThreadPoolExecutor(1, "cudaprof-filling") as filler:
+        filling: Future[None] | None = None
+        for batch in trace.batches(sql, progress):
+            if filling:
+                filling.result()
+            filling = filler.submit(fill, batch)
+        if filling:
+            filling.result()
+    return {part: blocks.pop(part).to_keep() for part in counts}
 
 
 def _are_of_operators(blocks: Blocks, shared: Mapping[str, Any]) -> bool:
     """Tells whether PyTorch's operators allocated most of these blocks."""
-    counts = np.bincount(blocks.stacks)
+    counts = blocks.count_by_stack(len(shared["stack_ids"]))
     sites = {number: shared["stacks"].site(shared["stack_ids"][number]) for number in np.flatnonzero(counts).tolist()}
     return bool(2 * sum(counts[number] for number, site in sites.items() if site.operator) > len(blocks))
 
@@ -189,7 +212,8 @@ def _heap(key: int, parts: list[dict[str, Any]], blocks: Mapping[int, Blocks], s
     layers = {_Layer(part["part"] % len(_Layer)): blocks[part["part"]] for part in parts if part["blocks"]}
 
     def joined(*wanted: _Layer) -> Blocks:
-        return Blocks.joined([layers[layer] for layer in wanted if layer in layers])
+        present = [layers[layer] for layer in wanted if layer in layers]
+        return present[0] if len(present) == 1 else Blocks.joined(present).to_keep()
 
     if _Layer.TENSORS not in layers and _are_of_operators(joined(_Layer.POOL_BLOCKS), shared):
         # PyTorch's backend cudaMallocAsync takes each tensor from CUDA's own pool.

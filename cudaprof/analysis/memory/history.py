@@ -12,7 +12,7 @@ from cudaprof.analysis.memory.categories import Category, categories_of
 from cudaprof.analysis.memory.curve import Curve, Sizes
 from cudaprof.analysis.memory.failures import failures_of
 from cudaprof.analysis.memory.groupings import MemoryGrouping
-from cudaprof.analysis.memory.heaps import Heap
+from cudaprof.analysis.memory.heaps import Heap, make_room_for
 from cudaprof.analysis.memory.labels import Groups, grouped
 from cudaprof.analysis.memory.usage import UsageSeries, usage_series
 from cudaprof.system.progress import Progress
@@ -77,6 +77,7 @@ def history(
     times_ns = distinct(np.concatenate(changes)) if is_exact else _extremes(curves, span, most_moments)
     bands = []
     if by:
+        make_room_for(len(heap.allocated))
         live = heap.allocated.live_at_any(times_ns)
         groups = _groups(trace, heap, live, by, progress)
         if by is MemoryGrouping.MODULE and _are_too_many(groups, names):

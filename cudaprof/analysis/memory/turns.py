@@ -11,8 +11,9 @@ from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.analysis.steps.phases import find_phases
 from cudaprof.analysis.steps.steps import Steps
 from cudaprof.system.progress import Progress
-from cudaprof.trace.arrays import Integers, Times, every
+from cudaprof.trace.arrays import Integers, Times
 from cudaprof.trace.filter import Span
+from cudaprof.trace.spilling import drop_spilled_pages, scanned
 from cudaprof.trace.stacks import FrameKind
 from cudaprof.trace.trace import Trace
 
@@ -79,9 +80,11 @@ def _marker(blocks: Blocks, stack_count: int) -> int | None:
     """
     firsts = np.full(stack_count, len(blocks), np.int32)
     lasts = np.zeros(stack_count, np.int32)
-    np.minimum.at(firsts, blocks.stacks, every(len(blocks)))
-    np.maximum.at(lasts, blocks.stacks, every(len(blocks)))
-    counts = np.bincount(blocks.stacks, minlength=stack_count)
+    for part in scanned(len(blocks)):
+        places = np.arange(part.start, part.stop, dtype=np.int32)
+        np.minimum.at(firsts, blocks.stacks[part], places)
+        np.maximum.at(lasts, blocks.stacks[part], places)
+    counts = blocks.count_by_stack(stack_count)
     can_mark = (counts > 1) & (lasts - firsts >= _LEAST_COVERED_SHARE * len(blocks))
     can_mark[NO_STACK_NUMBER] = False
     if not can_mark.any():
@@ -110,6 +113,7 @@ def turns_of_allocations(heap: Heap, span: Span | None) -> list[Turns]:
         return []
     # A step ends just before the marker allocates for the next.
     places = np.flatnonzero(blocks.stacks == marker)
+    drop_spilled_pages()
     ends_ns = blocks.starts[places[:: _marks_in_step(places)][1:]] - 1
     first, after = np.searchsorted(ends_ns, [span.start_ns, span.end_ns]).tolist() if span else (0, len(ends_ns))
     if after - first < PARTS:
@@ -129,7 +133,7 @@ def _are_layers(heap: Heap, turns: Turns) -> bool:
     """
     first, after = np.searchsorted(heap.allocated.starts, [turns.span.start_ns, turns.span.end_ns])
     forward_lines = set()
-    for number in np.flatnonzero(np.bincount(heap.allocated.stacks[first:after])).tolist():
+    for number in np.flatnonzero(heap.allocated[first:after].count_by_stack(len(heap.stack_ids))).tolist():
         frames = heap.stacks.frames(heap.stack_ids[number])
         forward = next((frame for frame in frames if frame.name.rpartition(".")[2] == "forward"), None)
         if forward is None or any(frame.kind is FrameKind.MODULE for frame in frames):
