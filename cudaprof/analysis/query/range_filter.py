@@ -33,6 +33,7 @@ class RangeFilter:
         changes_of_owner = dict(_changes_of_owners(ranges, ranges.named(trace, name)))
         # The threads with stretches of their own. All other threads of a process count as its spare thread.
         self._owners = [owner for owner in changes_of_owner if split_owner(owner)[1] != SPARE_THREAD]
+        self._has_several_processes = len(trace.query("SELECT process FROM processes", progress)) > 1
         counts = [len(changes_ns) // 2 for changes_ns in changes_of_owner.values()]
         owners = np.array([split_owner(owner) for owner in changes_of_owner], np.int64).reshape(-1, 2)
         processes, threads = np.repeat(owners, counts, axis=0).T
@@ -65,9 +66,10 @@ class RangeFilter:
             time = "launch_start_ns"
         tests = [
             f"stretch.bucket = {self._bucket_sql(time)}",
-            "stretch.of_process = process",
             f"stretch.from_ns <= {time} AND {time} < stretch.until_ns",
         ]
+        if self._has_several_processes:
+            tests.append("stretch.of_process = process")
         if self._owners:  # Mostly there are none, and the join is twice as quick.
             is_listed = f"{owner_sql(thread)} IN ({', '.join(map(str, self._owners))})"
             tests.append(f"stretch.of_thread = if({is_listed}, coalesce({thread}, 0), {SPARE_THREAD})")

@@ -11,19 +11,21 @@ import pyarrow as pa
 from cudaprof.analysis.ranks.clocks import covering
 from cudaprof.system.progress import Progress
 from cudaprof.system.threads import allowed_cores, map_ahead
-from cudaprof.trace.arrays import Times
+from cudaprof.trace.arrays import Mask, Times
+from cudaprof.trace.declaration import WORK
 from cudaprof.trace.filter import Span
-from cudaprof.trace.schema import KERNELS, WORK_TABLES
+from cudaprof.trace.schema import WORK_TABLES
 from cudaprof.trace.stretches import cut_into_stretches
 from cudaprof.trace.trace import Trace
 
 # Stands for the number of a device that is not known.
 NO_DEVICE = -1
-CALLS_AT_ONCE = 1 << 20
+# Each stretch also reads the row groups at its edges, so smaller ones are slower.
+CALLS_AT_ONCE = 1 << 21
 # Each thread holds a stretch, and keeps some of DuckDB's threads busy.
-_MOST_THREADS = 6
+_MOST_THREADS = 4
 _CORES_PER_THREAD = 2
-_SELECT = f"SELECT coalesce(device, {NO_DEVICE}) AS device, start_ns, end_ns"
+_SELECT = f"SELECT coalesce(device, {NO_DEVICE}) AS device, start_ns, end_ns, kind = 'kernel' AS is_kernel"
 
 
 @dataclass
@@ -53,32 +55,24 @@ def busy_times(trace: Trace, within: Mapping[int, Span], progress: Progress) -> 
 
 
 def _busy_in(trace: Trace, within: Mapping[int, Span], progress: Progress, stretch: Span) -> dict[int, Busy]:
-    busy: dict[int, Busy] = defaultdict(Busy)
-    intervals = defaultdict(list)
-    for table in WORK_TABLES:
-        work = trace.query(f"{_SELECT} FROM {trace.rows_during(table, stretch)}", progress)
-        for device, starts_ns, ends_ns in _by_device(work):
-            cut = [_cut(times_ns, stretch, within[device]) for times_ns in (starts_ns, ends_ns)]
-            intervals[device].append(cut)
-            busy[device].any_ns = _covered_ns(*cut)
-            if table == KERNELS.name:
-                busy[device].kernel_ns = busy[device].any_ns
-    for device, parts in intervals.items():
-        starts_ns, ends_ns = parts[0]
-        if len(parts) > 1:
-            starts_ns, ends_ns = (np.concatenate(times_ns) for times_ns in zip(*parts, strict=True))
-            busy[device].any_ns = _covered_ns(starts_ns, ends_ns)
-        busy[device].span = Span(int(starts_ns[0]), int(ends_ns[-1]))
+    # One query for all kinds of work makes a filter's join only once.
+    work = trace.query(f"{_SELECT} FROM {trace.rows_during(WORK, stretch)}", progress)
+    busy = {}
+    for device, starts_ns, ends_ns, is_kernel in _by_device(work):
+        starts_ns, ends_ns = (_cut(times_ns, stretch, within[device]) for times_ns in (starts_ns, ends_ns))
+        kernel_ns = _covered_ns(starts_ns[is_kernel], ends_ns[is_kernel]) if is_kernel.any() else 0
+        any_ns = _covered_ns(starts_ns, ends_ns)
+        busy[device] = Busy(kernel_ns, any_ns, Span(int(starts_ns[0]), int(ends_ns[-1])))
     return busy
 
 
-def _by_device(work: pa.Table) -> Iterator[tuple[int, Times, Times]]:
-    """Yields each device with the starts and the ends of its work."""
-    devices, starts_ns, ends_ns = (column.to_numpy() for column in work.columns)
-    distinct_devices = work["device"].unique().to_pylist()
-    for device in distinct_devices:
-        rows = slice(None) if len(distinct_devices) == 1 else devices == device
-        yield device, starts_ns[rows], ends_ns[rows]
+def _by_device(work: pa.Table) -> Iterator[tuple[int, Times, Times, Mask]]:
+    """Yields each device with the starts and the ends of its work, and with which of that is kernels."""
+    starts_ns, ends_ns, is_kernel = (work[name].to_numpy() for name in ("start_ns", "end_ns", "is_kernel"))
+    devices = work["device"].unique().to_pylist()
+    for device in devices:
+        rows = slice(None) if len(devices) == 1 else work["device"].to_numpy() == device
+        yield device, starts_ns[rows], ends_ns[rows], is_kernel[rows]
 
 
 def _cut(times_ns: Times, first: Span, second: Span) -> Times:
