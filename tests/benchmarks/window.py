@@ -216,6 +216,7 @@ def start_once(source):
     """Prints when the window began to open the project, when the overview and the timeline showed, and the stall."""
     driver = first_screen(source)
     overview_s = time.time()
+    driver.beat()  # A click is an event of its own.
     driver.window.actions_by_id["view.timeline"].trigger()
     driver.wait(driver.is_shown)
     print(driver.opened_s, overview_s, time.time(), driver.longest_stall_ms(), flush=True)

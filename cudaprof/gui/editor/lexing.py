@@ -7,6 +7,7 @@ opening here. With the opening as a prefix, the next line can be lexed by itself
 # mypy: allow-untyped-calls
 
 from collections.abc import Iterator
+from functools import cache
 
 from pygments.lexer import bygroups, include, inherit
 from pygments.lexers.c_like import CudaLexer
@@ -55,7 +56,10 @@ class _LineLexer(CudaLexer):
     }
 
 
-_LEXER = _LineLexer()
+@cache
+def _lexer() -> _LineLexer:
+    """Making a lexer compiles its rules, which would stall the window if it were done on import."""
+    return _LineLexer()
 
 
 def pieces(code: str) -> Iterator[tuple[str, Ink | None]]:
@@ -88,5 +92,5 @@ def _may_stay_open(code: str) -> bool:
 
 
 def _tokens(code: str) -> Iterator[tuple[_TokenType, str]]:
-    for _, token_type, text in _LEXER.get_tokens_unprocessed(code + "\n"):
+    for _, token_type, text in _lexer().get_tokens_unprocessed(code + "\n"):
         yield token_type, text

@@ -4,6 +4,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from pygments.lexers.python import PythonLexer
 
@@ -16,12 +17,16 @@ _COMMENT_OR_STRING = re.compile(
     r"""|(?P<long>\"{3}|'{3})(?:\\.?|[^\\])*?(?:(?P<end>(?P=long))|$)"""
     r"""|(?P<short>["'])(?:\\.?|[^\\])*?(?:(?P=short)|$)"""
 )
-LEXER = PythonLexer()
+
+
+@cache
+def lexer() -> PythonLexer:
+    return PythonLexer()
 
 
 def pieces(code: str) -> Iterator[tuple[str, Ink | None]]:
     """Splits a line into pieces, and yields each with its ink, which gives its colour. Plain text has none."""
-    for _, token_type, text in LEXER.get_tokens_unprocessed(code + "\n"):
+    for _, token_type, text in lexer().get_tokens_unprocessed(code + "\n"):
         yield text, ink_of(token_type)
 
 

@@ -66,6 +66,8 @@ class ProjectCommands(QObject):
     code_wanted = Signal(Path)
     # A project or a trace is about to be opened.
     opening = Signal()
+    # Another project has been read, and is soon to be shown. This has its file, the project, and any wanted session.
+    arriving = Signal(object, object, object)
     # The workspace is about to take this other project, or None.
     switching = Signal(object)
     # This project is gone.
@@ -381,7 +383,11 @@ class ProjectCommands(QObject):
 
         def work_and_read(progress: Progress) -> tuple[_Destination, Project]:
             destination = work(progress)
-            return destination, read_recovered(destination.file, progress)
+            project = read_recovered(destination.file, progress)
+            if destination.file != file_at_start:
+                announce = partial(self.arriving.emit, destination.file, project, destination.session_id)
+                self._tasks.call_on_ui_thread(announce, progress)
+            return destination, project
 
         def done(result: tuple[_Destination, Project]) -> None:
             destination, project = result

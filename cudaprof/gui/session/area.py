@@ -78,6 +78,16 @@ class SessionViews(QSplitter):
     def open_views(self) -> list[SessionView]:
         return [view for view in (self.main, self.beside) if view]
 
+    def prepare(self, entry: Entry) -> None:
+        """Makes a resting view of a run, if there is none. Doing so ahead halves the stall when the run is shown."""
+        resting = self._resting.get(entry.key)
+        if not resting or not entry.has_events_of(resting.entry):
+            self._discard(entry.key)
+            view = self._new_view(entry)
+            view.setParent(self.parentWidget())
+            view.hide()
+            self._resting[entry.key] = view
+
     def show_main(self, entry: Entry | None) -> None:
         """Shows a run on the left. If the run is a different one, the left becomes the active side."""
         is_same_run = self.main and entry and entry.key == self.main.entry.key
@@ -171,16 +181,15 @@ class SessionViews(QSplitter):
 
     def _view_of(self, entry: Entry, peers: tuple[Entry, ...]) -> SessionView:
         """Returns the view that the user left the run in, or else a new one at the place that was kept."""
-        resting = self._resting.get(entry.key)
-        if resting and entry.has_events_of(resting.entry):
-            del self._resting[entry.key]
-            with QSignalBlocker(resting):
-                resting.wake(entry, peers)
-            return resting
+        self.prepare(entry)
+        view = self._resting.pop(entry.key)
+        with QSignalBlocker(view):
+            view.wake(entry, peers)
+        return view
 
-        self._discard(entry.key)
+    def _new_view(self, entry: Entry) -> SessionView:
         context = PaneContext(entry, self._tasks, self._preferences)
-        view = SessionView(self._views, context, peers, self._places.of_run(entry))
+        view = SessionView(self._views, context, self._places.of_run(entry))
         view.changed.connect(self.changed)
         view.source_wanted.connect(self.source_wanted)
         view.line_wanted.connect(self.line_wanted)

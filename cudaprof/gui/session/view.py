@@ -39,10 +39,9 @@ _LEAST_WIDTH_PX = 400
 class SessionView(QWidget):
     """Shows a run, with a tab for each `View`. A view's widget is its pane.
 
-    The panes are made from `subject`, the filtered run. It is None until the run has been opened off the UI thread.
+    The panes are made from `subject`, the filtered run. It is None until `wake` has opened the run in a task.
 
-    `peers` are all the open sessions. `source_wanted` carries a kernel's shown name, and what to call if its source
-    is not found.
+    `source_wanted` carries a kernel's shown name, and what to call if its source is not found.
     """
 
     changed = Signal()
@@ -55,15 +54,13 @@ class SessionView(QWidget):
     # As a pane's signal of this name.
     line_wanted = Signal(str, object, object)
 
-    def __init__(
-        self, views: Mapping[str, View], context: PaneContext, peers: Sequence[Entry], place: RunPlace
-    ) -> None:
+    def __init__(self, views: Mapping[str, View], context: PaneContext, place: RunPlace) -> None:
         super().__init__()
         self.entry = context.entry
         self.subject: Subject | None = None
         self.visited = History(destinations.first_view(views, self.entry.session, place.view))  # Views' keys.
         self._views = views
-        self._peers = peers
+        self._peers: Sequence[Entry] = ()
         self._tasks = context.tasks
         self._preferences = context.preferences
         self._has_failed = False
@@ -85,9 +82,7 @@ class SessionView(QWidget):
         self._connect()
 
         self._add_warnings(self._stored_problems)
-        self._show_header()
         self._show_current()
-        self._make_subject()
 
     def _lay_out(self) -> None:
         # The bars drop parts once they are narrow. Qt would instead take the room for all from the list of sessions.
@@ -111,7 +106,6 @@ class SessionView(QWidget):
         self.filter_bar.failed.connect(self._tasks.failed)
         self.filter_bar.steady.clicked.connect(self.toggle_steady)
         self._stack.added.connect(self._connect_pane)
-        self._preferences.names_changed.connect(self._make_subject)
 
     @property
     def current(self) -> View:
@@ -255,7 +249,10 @@ class SessionView(QWidget):
         self._set_subject(None)
 
     def wake(self, entry: Entry, peers: Sequence[Entry]) -> None:
-        """Opens the run again after `put_to_rest`. `entry` has the same events, but perhaps another name."""
+        """Opens the run, at first or after `put_to_rest`. `peers` are all the open sessions.
+
+        `entry` has the same events as before, but perhaps another name.
+        """
         self.entry = entry
         self._peers = peers
         self._preferences.names_changed.connect(self._make_subject)

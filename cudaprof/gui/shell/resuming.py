@@ -13,6 +13,7 @@ from cudaprof.gui.shell.session_tree import SessionTree
 from cudaprof.gui.state.places import Places, ProjectPlace, RunName
 from cudaprof.gui.state.workspace import Workspace
 from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Project
 
 # A change is stored this much later, so that a crash loses little and a burst of changes is written once.
 _SAVE_AFTER_MS = 2000
@@ -44,6 +45,7 @@ class Resumer(QObject):
         views.changed.connect(self._save_soon)
         sources.changed.connect(self._save_soon)
         workspace.changed.connect(self._save_soon)
+        projects.arriving.connect(self._prepare)
         projects.switching.connect(self._on_switching)
         projects.deleted.connect(places.forget)
 
@@ -69,6 +71,10 @@ class Resumer(QObject):
         place.sources = self._sources.places
         session_ids = {session.id for session in self._workspace.project.sessions}
         place.runs = {session_id: runs for session_id, runs in place.runs.items() if session_id in session_ids}
+
+    def _prepare(self, file: ProjectFile, project: Project, session_id: str | None) -> None:
+        if entry := self._places.first_shown(file, project, session_id):
+            self._views.prepare(entry)
 
     def _on_switching(self, file: ProjectFile | None) -> None:
         self.save()

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
 
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.state.places import Places
@@ -40,17 +39,10 @@ def open_entry(entry: Entry) -> OpenRun:
 
 
 def _first_shown(source: Source) -> Entry | None:
-    """Returns the session that is named, or else the run that the user last looked at, or else the last session."""
     file = ProjectFile.named(source.path)
     project = file.read()
-    if source.session_name:
-        return Entry.first_of(file, project.session(source.session_name))
-    selected = Places().of_project(file).selected
-    entries = [Entry.first_of(file, session) for session in project.sessions]
-    for entry in entries:
-        if selected and selected.is_session_of(entry):
-            return replace(entry, run=selected.run)
-    return entries[-1] if entries else None
+    session_id = project.session(source.session_name).id if source.session_name else None
+    return Places().first_shown(file, project, session_id)
 
 
 def _open(entry: Entry, opened: Future[OpenRun]) -> None:

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,7 @@ from cudaprof.analysis.compare.criteria import TOLERANCE_PERCENT, Metric
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.project.file import ProjectFile
+from cudaprof.project.model import Project
 from cudaprof.sessions.opening import OpenRun
 from cudaprof.system.files import make_private_folder, replacing
 from cudaprof.trace.filter import Filter, Span
@@ -116,6 +117,17 @@ class Places:
 
     def of_run(self, entry: Entry) -> RunPlace:
         return self.of_project(entry.file).runs.get(entry.session.id, {}).get(entry.run, RunPlace())
+
+    def first_shown(self, file: ProjectFile, project: Project, session_id: str | None) -> Entry | None:
+        """Returns the run that a project opens on: of this session, or else the one last shown, or else the last."""
+        entries = [Entry.first_of(file, session) for session in project.sessions]
+        selected = self.of_project(file).selected
+        for entry in entries:
+            if session_id == entry.session.id:
+                return entry
+            if not session_id and selected and selected.is_session_of(entry) and selected.run in entry.session.runs:
+                return replace(entry, run=selected.run)
+        return entries[-1] if entries else None
 
     def keep(self, entry: Entry, place: RunPlace) -> None:
         self.of_project(entry.file).runs.setdefault(entry.session.id, {})[entry.run] = place

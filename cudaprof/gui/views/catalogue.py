@@ -212,7 +212,7 @@ VIEWS = _by_key(
         **_under_memory("plot_panes:HistoryPane"),
     ),
     View(destinations.LIVE_MEMORY, "Live Memory", tab_title="Live", **_under_memory("live_pane:LivePane")),
-    plot_view(MEMORY_FLAMES, tab_title="Flame Graph", **_under_memory("plot_panes:MemoryFlamePane")),
+    plot_view(MEMORY_FLAMES, tab_title="Flame Graph", **_under_memory("flame_pane:MemoryFlamePane")),
     plot_view(
         OUT_OF_MEMORY,
         key=destinations.OUT_OF_MEMORY,

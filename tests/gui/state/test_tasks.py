@@ -1,5 +1,7 @@
 """Work off the UI thread."""
 
+import os
+
 from cudaprof.gui.state.tasks import Tasks
 
 
@@ -29,3 +31,14 @@ def test_closing_ends_a_task_that_waits_for_the_ui_thread(qapp):
     tasks.start_job("Loading", lambda progress: tasks.call_on_ui_thread(lambda: None, progress), "Done.")
     tasks.shut_down()  # It waits for the task's thread, and handles no event meanwhile.
     assert tasks.running == []
+
+
+def test_work_that_can_wait_lowers_only_its_own_priority(qtbot):
+    usual = os.nice(0)
+    niceness = []
+    tasks = Tasks()
+    for can_wait in (True, False):
+        tasks.start(tasks, "Completing", lambda _: os.nice(0), niceness.append, can_wait=can_wait)
+        qtbot.waitUntil(lambda: tasks.idle)
+    assert niceness == [min(usual + 5, 19), usual]
+    assert os.nice(0) == usual

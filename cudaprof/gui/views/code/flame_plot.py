@@ -183,7 +183,7 @@ class FlameGraph(Plot):
         if self.matches is not None and not self.matches[flame]:
             faded = theme.with_alpha(colour, _UNMATCHED_ALPHA)
             surface.painter.fillRect(rect, faded)
-            self._paint_label(surface, flame, rect, surface.ink_on(faded))
+            self._paint_label(surface, flame, rect, faded)
         elif self._records[flame][c.CODE_KIND.key] == WORK:
             self._paint_work(surface, flame, rect, colour)
         else:
@@ -194,19 +194,20 @@ class FlameGraph(Plot):
         surface.painter.fillRect(rect, surface.grid)
         swatch_px = min(_SWATCH_PX, math.ceil(rect.width() * _MOST_SWATCH_SHARE))
         surface.fill(rect.x(), rect.y(), swatch_px, rect.height(), colour)
-        self._paint_label(surface, flame, rect.adjusted(swatch_px, 0, 0, 0), surface.ink_on(surface.grid))
+        self._paint_label(surface, flame, rect.adjusted(swatch_px, 0, 0, 0), surface.grid)
 
     def _paint_code(self, surface: Surface, flame: int, rect: QRectF, colour: QColor) -> None:
         surface.painter.fillRect(rect, colour)
-        backward_ns = self._records[flame].get(c.BACKWARD_TIME.key, 0)
-        backward_px = rect.width() * backward_ns / self.flames.widths[flame]
-        surface.fill(rect.right() - backward_px, rect.bottom() - _STRIPE_PX, backward_px, _STRIPE_PX, QColor(BACKWARD))
-        self._paint_label(surface, flame, rect, surface.ink_on(colour))
+        if backward_ns := self._records[flame].get(c.BACKWARD_TIME.key):
+            width_px = rect.width() * backward_ns / self.flames.widths[flame]
+            surface.fill(rect.right() - width_px, rect.bottom() - _STRIPE_PX, width_px, _STRIPE_PX, QColor(BACKWARD))
+        self._paint_label(surface, flame, rect, colour)
 
-    def _paint_label(self, surface: Surface, flame: int, rect: QRectF, ink: QColor) -> None:
+    def _paint_label(self, surface: Surface, flame: int, rect: QRectF, background: QColor) -> None:
         if rect.width() >= _TEXT_FROM_PX:
             text_rect = rect.adjusted(_TEXT_INSET_PX, 0, -_TEXT_INSET_PX, -1)
-            surface.text(text_rect, self.fitted_label(flame, surface, text_rect.width()), colour=ink)
+            label = self.fitted_label(flame, surface, text_rect.width())
+            surface.text(text_rect, label, colour=surface.ink_on(background))
 
     def fitted_label(self, flame: int, look: Look, width_px: float) -> str:
         """Returns the flame's label or, where that is too wide, the part of it which tells it from its neighbours."""

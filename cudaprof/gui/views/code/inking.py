@@ -25,7 +25,7 @@ def inked(lines: Sequence[str], is_python: bool) -> list[Pieces]:
 
 def _python_lines(lines: Sequence[str]) -> list[Pieces]:
     pieces_of_lines: list[Pieces] = [[]]
-    for _, token_type, text in python_lexing.LEXER.get_tokens_unprocessed("\n".join(lines) + "\n"):
+    for _, token_type, text in python_lexing.lexer().get_tokens_unprocessed("\n".join(lines) + "\n"):
         ink = lexing.ink_of(token_type)
         # A token such as a docstring goes on over further lines.
         first, *further = text.split("\n")

@@ -53,6 +53,8 @@ class LivePane(TablePane):
     def __init__(self, context: PaneContext) -> None:
         super().__init__(_LiveKind(), context.tasks, context.preferences)
         self._focus: MemoryFocus | None = None
+        # The targets of the rows that were chosen so far. Many actions ask for one after each change.
+        self._targets: dict[int, Target] = {}
         self.controls = MemoryControls(self, context.memory, context.preferences)
         self.panel = SourcePanel(self, context.preferences)
         context.memory.changed.connect(self.reload)
@@ -63,7 +65,9 @@ class LivePane(TablePane):
         row = self.view.current_row
         if not self._focus or not isinstance(self.table, CodeTable) or row is None:
             return None
-        return self._focus.code_target(self.table, row)
+        if row not in self._targets:
+            self._targets[row] = self._focus.code_target(self.table, row)
+        return self._targets[row]
 
     def builder(self, subject: Subject) -> Callable[[Progress], _Built]:
         moment = self.controls.choice.moment
@@ -90,6 +94,7 @@ class LivePane(TablePane):
             return
         self.release()
         self._focus = built.focus
+        self._targets = {}
         self.controls.show_focus(built.focus)
         if built.focus:
             self.panel.annotate = MemoryMargins(built.focus.holdings).annotate

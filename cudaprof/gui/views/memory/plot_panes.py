@@ -10,11 +10,9 @@ from cudaprof.gui.panes.memory_choice import Moment
 from cudaprof.gui.plots.figure import Figure
 from cudaprof.gui.plots.pane import PlotPane
 from cudaprof.gui.session.declaration import PaneContext
-from cudaprof.gui.views.code.flame_pane import FlamePane
 from cudaprof.gui.views.memory.controls import MemoryControls
 from cudaprof.gui.views.memory.focus import MemoryFocus
-from cudaprof.gui.views.memory.kinds import MEMORY_FLAMES, MEMORY_PLOT, MOMENT, OUT_OF_MEMORY
-from cudaprof.gui.views.memory.margin import MemoryMargins
+from cudaprof.gui.views.memory.kinds import MEMORY_PLOT, MOMENT, OUT_OF_MEMORY
 
 if TYPE_CHECKING:
     # That module imports pyqtgraph, which is loaded in steps when the plot is first built.
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 HINT = "A click picks a moment, and a double click shows what is live then."
 
 
-class _MemoryPane(PlotPane):
+class MemoryPane(PlotPane):
     """Hands its figure the picked moment among the options. The figure must have a `focus`."""
 
     _moment = Moment()
@@ -49,7 +47,7 @@ class _MemoryPane(PlotPane):
         self.reload()
 
 
-class HistoryPane(_MemoryPane):
+class HistoryPane(MemoryPane):
     def __init__(self, context: PaneContext) -> None:
         super().__init__(MEMORY_PLOT, context.tasks, context.preferences)
         hint = theme.Line(muted=True)
@@ -86,22 +84,7 @@ class HistoryPane(_MemoryPane):
             self.view.refresh()
 
 
-class MemoryFlamePane(_MemoryPane, FlamePane):
-    def __init__(self, context: PaneContext) -> None:
-        FlamePane.__init__(self, context.tasks, context.preferences, MEMORY_FLAMES)
-        self._add_controls(context)
-        self.controls.groupings.hide()
-
-    def display(self, built: Figure | str) -> None:
-        if focus := getattr(built, "focus", None):
-            self.source_panel.annotate = MemoryMargins(focus.holdings).annotate
-        super().display(built)
-
-    def say_empty(self, why: str) -> None:
-        self.say(why)
-
-
-class OutOfMemoryPane(_MemoryPane):
+class OutOfMemoryPane(MemoryPane):
     def __init__(self, context: PaneContext) -> None:
         super().__init__(OUT_OF_MEMORY, context.tasks, context.preferences)
         self._add_controls(context)
