@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import PROGRAMS, SAMPLE, query
@@ -35,6 +36,22 @@ def test_python_programs_give_their_lines(way):
     marked = marked_lines(source, f"# {way}")
     assert marked
     assert lines_of_the_loop(profile, source) >= marked
+
+
+WITH_CALLBACK = """import torch
+x = torch.ones(1000, device="cuda", requires_grad=True)
+x.register_hook(lambda _: torch.autograd.Variable._execution_engine.queue_callback(x.detach().cos))
+for step in range(3):
+    loss = (x * x).sum()
+    loss.backward()
+"""
+
+
+def test_autograds_last_callbacks_belong_to_the_line_that_called_backward():
+    Path("callback.py").write_text(WITH_CALLBACK)
+    profile = cudaprof.record([sys.executable, "callback.py"])
+    lines = "SELECT user_line FROM kernels JOIN stacks USING (stack_id) WHERE operator = 'aten::cos'"
+    assert query(profile, lines) == [(6,)] * 3
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O3"])

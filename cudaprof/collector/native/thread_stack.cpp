@@ -69,7 +69,8 @@ uint64_t ThreadStack::known_stack(OpenOperator& open) {
 
 uint64_t ThreadStack::read_native() {
   if (wants_native_ && !native_stack_) native_stack_.emplace(log_);
-  uint64_t stack = native_stack_ ? native_stack_->read() : 0;
+  uint64_t stack = stack_around_callbacks();
+  if (!stack && native_stack_) stack = native_stack_->read();
   for (const OpenOperator& open : open_) stack = below(stack, open);
   return stack;
 }
@@ -89,6 +90,7 @@ uint64_t ThreadStack::weave(Address innermost_frame, size_t operator_count) {
     outside_frame = open->position.frame;
     next = open + 1;
   }
+  if (!parent) parent = stack_around_callbacks();
   if (!innermost_frame) return parent;
 
   if (!python_stack_) python_stack_.emplace(*python_);
@@ -161,7 +163,16 @@ uint64_t ThreadStack::stack_that_called_backward() {
   return is_waiting ? log_.stack(0, python_stack_->frames) : 0;
 }
 
+// After its last node, autograd's thread runs callbacks, such as FSDP's last reduction. They belong to the line that
+// called backward. Returns 0 on any other thread.
+uint64_t ThreadStack::stack_around_callbacks() {
+  if (!last_forward_thread_) return 0;
+  if (!around_callbacks_) around_callbacks_ = stack_that_called_backward();
+  return *around_callbacks_;
+}
+
 void ThreadStack::enter_backward(const TorchLibrary& torch, const RecordFunction& call) {
+  around_callbacks_.reset();
   bool is_wrapped = !open_.empty() && open_.back().kind == NodeKind::Backward && !open_.back().has_begun;
   if (!is_wrapped) open_.push_back({&call, NodeKind::Backward, torch.name(call), position()});
   OpenOperator& node = open_.back();

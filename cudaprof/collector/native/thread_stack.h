@@ -68,6 +68,7 @@ class ThreadStack {
   void enter_backward(const TorchLibrary& torch, const RecordFunction& call);
   void claim_nodes(const TorchLibrary& torch);
   uint64_t stack_that_called_backward();
+  uint64_t stack_around_callbacks();
   PythonPosition position();
   uint64_t below(uint64_t parent, const OpenOperator& open) { return log_.stack(parent, open.kind, open.name); }
   uint64_t read_at(const PythonPosition& here);
@@ -90,6 +91,8 @@ class ThreadStack {
   // Of the backward node that ran last.
   uint64_t last_forward_stack_ = 0;
   uint64_t last_forward_thread_ = 0;
+  // What `stack_around_callbacks` has found since then.
+  std::optional<uint64_t> around_callbacks_;
 };
 
 }  // namespace cudaprof
