@@ -57,6 +57,15 @@ def test_the_session_keeps_samples_code_and_source_after_the_files_have_gone(req
 
 
 @needs_nvcc
+def test_counts_that_the_gpu_cannot_give_are_absent_and_not_zero(scripted, cubin):
+    profile = record(scripted, f"module:{cubin} launch:scale:6:20", env={"DOUBLE_NO_SHARED_METRICS": "1"})
+    (line,) = profile.stalls().to_pylist()
+    assert (line["reason"], line["bank_conflicts"]) == ("long_scoreboard", None)
+    (warning,) = profile.warnings
+    assert "the GPU lacks" in warning
+
+
+@needs_nvcc
 def test_a_kernel_from_a_string_gets_the_line_of_the_python_file(scripted, cubin):
     Path("it's.cu").unlink()
     Path("my kernels").mkdir()

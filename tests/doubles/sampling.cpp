@@ -75,7 +75,7 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams* p) {
 }
 
 CUptiResult cuptiSassMetricsGetProperties(CUpti_SassMetrics_GetProperties_Params* p) {
-  if (!strstr(p->pMetricName, "sectors")) return CUPTI_ERROR_INVALID_METRIC_NAME;
+  if (getenv("DOUBLE_NO_SHARED_METRICS") && strstr(p->pMetricName, "shared")) return CUPTI_ERROR_INVALID_METRIC_NAME;
   p->metric.metricId = metrics.size();
   return metrics.push_back(p->pMetricName), CUPTI_SUCCESS;
 }

@@ -11,11 +11,10 @@ InstructionCounter::InstructionCounter(const CuptiLibrary& cupti, CUdevice devic
     PARAMETERS(CUpti_SassMetrics_GetProperties_Params, properties, metric);
     properties.pChipName = chip_name(cupti, device);
     properties.pMetricName = name.c_str();
-    if (cupti.cuptiSassMetricsGetProperties(&properties) != CUPTI_SUCCESS) continue;
+    if (cupti.cuptiSassMetricsGetProperties(&properties) != CUPTI_SUCCESS) throw ProfilerError("the GPU lacks " + name);
     names_[properties.metric.metricId] = name;
     configs.push_back({properties.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
   }
-  if (configs.empty()) return;
   PARAMETERS(CUpti_SassMetricsSetConfig_Params, config, deviceIndex);
   config.numOfMetricConfig = configs.size();
   config.pConfigs = configs.data();

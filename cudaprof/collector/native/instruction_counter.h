@@ -7,10 +7,9 @@ namespace cudaprof {
 
 class InstructionCounter {
  public:
-  // Leaves out the metrics that the GPU lacks. There may be only one for a device.
+  // Throws if the GPU lacks a metric, whose counts would read as 0. There may be only one for a device.
   InstructionCounter(const CuptiLibrary& cupti, CUdevice device, const std::vector<std::string>& wanted);
 
-  bool has_metrics() const { return !names_.empty(); }
   // The context must be idle at both. Values of 0 are left out, and `cubin_crc` has only its lower half.
   void start(CUcontext context);
   std::vector<InstructionValue> stop(CUcontext context);

@@ -77,11 +77,10 @@ void StallProbe::start_sampling(Place place) {
 }
 
 bool StallProbe::start_counting(Place place) try {
-  if (!can_count_) return false;
+  if (!can_count_ || settings_.instruction_metrics.empty()) return false;
   driver_.cuCtxSynchronize();
   std::vector<std::string> metrics = words_of(settings_.instruction_metrics);
   InstructionCounter& counter = counters_.try_emplace(place.device, cupti_, place.device, metrics).first->second;
-  if (!counter.has_metrics()) return false;
   counter.start(place.context);
   place_ = place;
   is_counting_ = true;
