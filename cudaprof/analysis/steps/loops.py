@@ -13,6 +13,7 @@ from cudaprof.analysis.steps.sequence import Region, Sequence
 from cudaprof.analysis.steps.tokens import token_steps
 from cudaprof.analysis.steps.training import optimizer_steps
 from cudaprof.system.progress import Progress
+from cudaprof.trace.arrays import gather
 from cudaprof.trace.trace import Trace
 
 _MOST_SEARCHES = 16
@@ -122,4 +123,4 @@ def _only_initialises(sequence: Sequence, region: Region) -> bool:
     Such a region looks like a loop, since each of the model's parameters is made or uploaded by the same calls.
     """
     roles = sequence.focus.roles
-    return not len(sequence.places_of(roles.kernel & ~roles.initialiser, region))
+    return not gather(roles.kernel & ~roles.initialiser, sequence.labels[region.places]).any()
