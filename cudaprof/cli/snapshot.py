@@ -15,7 +15,7 @@ from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.units import one_line
 from cudaprof.sessions.recording.record import has_work
 from cudaprof.sessions.snapshots import jobs
-from cudaprof.sessions.snapshots.watching import Watch
+from cudaprof.sessions.snapshots.watching import AlarmWatch
 from cudaprof.system.progress import Progress
 
 
@@ -52,7 +52,7 @@ def snapshot(
     found = _job(file, folder, job, trust)
     if watch:
         terminal.notice("Watching for slow steps, hangs and memory that runs out. Ctrl+C ends that, and not the job.")
-        Watch(file, found, terminal.notice, Progress()).run()
+        AlarmWatch(file, found, terminal.notice, Progress()).run()
         return
 
     with terminal.progress_bar() as progress:

@@ -15,7 +15,7 @@ from cudaprof.readers.spool.ring import SpanOf, cut_joined, read_joined
 from cudaprof.readers.spool.segments import Joined, common_start_ns, join_all
 from cudaprof.results.units import counted
 from cudaprof.sessions.snapshots.jobs import Job
-from cudaprof.sessions.snapshots.spans import SETTLING_S, Timing, timing_of
+from cudaprof.sessions.snapshots.spans import Timing, timing_of
 from cudaprof.system.progress import Progress
 from cudaprof.trace.census import count_untimed_kernels, count_work
 from cudaprof.trace.cutting import cut_to_span
@@ -84,7 +84,7 @@ class Gathered:
 
     def seconds(self, seconds: float, progress: Progress) -> Draft:
         """Returns so many seconds from when all processes were awake, or as many as there are."""
-        wanted_from_ns = self.timing.awake_ns + round(SETTLING_S * 1e9)
+        wanted_from_ns = self.timing.settled_ns
         wanted_until_ns = wanted_from_ns + round(seconds * 1e9)
         # A flight recorder keeps to its bound on disk even now.
         kept_from_ns = max(common_start_ns(self.spools, spool) - self.timing.skew_ns(spool) for spool in self.spools)
@@ -123,7 +123,7 @@ class Gathered:
         return replace(draft, from_ns=from_ns, until_ns=until_ns)
 
     def _all_steps(self, until_ns: int | None, progress: Progress) -> tuple[Draft, Steps | None]:
-        from_ns = self.timing.awake_ns + round(SETTLING_S * 1e9)
+        from_ns = self.timing.settled_ns
         draft = self._read(self._same_span(from_ns, until_ns or None), from_ns, until_ns or 0, progress)
         return draft, find_steps(draft.trace(), None, progress)
 

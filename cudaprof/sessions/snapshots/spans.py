@@ -25,6 +25,11 @@ class Timing:
     stopped_ns: int
     skews_ns: dict[str | None, int]
 
+    @property
+    def settled_ns(self) -> int:
+        """From when on all processes record everything."""
+        return self.awake_ns + round(SETTLING_S * 1e9)
+
     def skew_ns(self, spool: Joined) -> int:
         return self.skews_ns.get(spool.host, 0)
 

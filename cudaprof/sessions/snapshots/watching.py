@@ -42,7 +42,7 @@ _OCCASIONS = {
 }
 
 
-class Watch:
+class AlarmWatch:
     """Follows one job until `progress` is cancelled. `on_notice` is told of each snapshot, and of each failure once."""
 
     def __init__(self, file: ProjectFile, job: Job, on_notice: Callable[[str], None], progress: Progress) -> None:
@@ -101,6 +101,7 @@ class Watch:
     def _look_at(self, kind: AlarmKind) -> None:
         # These import NumPy, Arrow and DuckDB, which a job that never has trouble need not wait for.
         from cudaprof.sessions.snapshots.taking import NobodyAnswers, take_if_confirmed
+        from cudaprof.trace.allocators import return_free_memory
 
         alarms = [alarm for alarm in self._waiting if alarm.kind is kind]
         self._waiting = [alarm for alarm in self._waiting if alarm.kind is not kind]
@@ -119,6 +120,7 @@ class Watch:
             self._last_failure = explain(error)
             return
         finally:
+            return_free_memory()
             rest_s = min(_REST_FACTOR * (time.monotonic() - started_s), _LONGEST_REST_S)
             self._next_look_s[kind] = time.monotonic() + rest_s
         if stored:
@@ -155,7 +157,7 @@ def watching(file: ProjectFile, session: Session, on_notice: Callable[[str], Non
 
     def watch() -> None:
         try:
-            Watch(file, job_of_session(file, session, progress), on_notice, progress).run()
+            AlarmWatch(file, job_of_session(file, session, progress), on_notice, progress).run()
         except Cancelled:
             pass
         except (CudaprofError, OSError) as error:

@@ -95,7 +95,7 @@ def alarm(monkeypatch):
     for name in ("_DELAY_S", "_REST_FACTOR"):
         monkeypatch.setattr(watching, name, 0)
     notices = []
-    watch = watching.Watch(None, Job("job", LocalMailbox([]), 0, tuple), notices.append, Progress())
+    watch = watching.AlarmWatch(None, Job("job", LocalMailbox([]), 0, tuple), notices.append, Progress())
     times_ns = itertools.count()
 
     def show(cause, size, kind="pause", is_disk_full=False, again=False):
