@@ -1,10 +1,12 @@
 """Two ranks of the real NCCL, which share a GPU because it takes them for two hosts."""
 
 import importlib.util
+import subprocess
 import sys
 
 import pytest
 from nccl_program import DELAY_NS, EVERYTHING, PROGRAM, calls_by_message, row_of_gradients
+from support import CUDAPROF
 
 import cudaprof
 
@@ -37,3 +39,18 @@ def test_two_ranks_give_their_sizes_and_a_delay_on_one_is_waiting_on_the_other(t
     findings = {finding["code"]: finding for finding in profile.findings().to_pylist()}
     assert text_of(findings["late_rank"]) == "time.sleep(delay_s)"
     assert text_of(findings["small_collectives"]) == "group.all_reduce(norm)"
+
+
+@pytest.mark.alone
+def test_a_snapshot_of_two_sleeping_ranks_has_their_collectives_and_the_late_line(tmp_path):
+    job = ["sh", "-c", TWO_RANKS, "sh", sys.executable, PROGRAM, tmp_path / "store", "--steps", "100"]
+    with subprocess.Popen([*CUDAPROF, "record", "--standby", "--", *job], stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        snapshot = cudaprof.snapshot(seconds=2)
+        recorder.communicate()
+    communication = snapshot.communication()
+    print(communication)
+    calls = communication.each_call().to_pylist()
+    assert {(call["rank"], call["bytes"]) for call in calls} == {(0, 8), (1, 8), (0, 1 << 21), (1, 1 << 21)}
+    late = communication.late_rank
+    assert (late["rank"], text_of(late)) == (1, "time.sleep(delay_s)")

@@ -1,9 +1,11 @@
 import os
 import shutil
+import sys
 
 import pytest
-from support import column_texts, settle, start_recording
+from support import PROGRAMS, column_texts, settle, start_recording
 
+from cudaprof.collector.settings import Settings
 from cudaprof.project.file import ProjectFile
 
 pytestmark = pytest.mark.gpu
@@ -34,3 +36,21 @@ def test_stop_loses_nothing(qtbot, open_window, program):
     window.actions_by_id["stop"].trigger()
     settle(qtbot, window)
     assert (window.view.header.totals.text()[:13], window.view.entry.session.state) == ("1,000 kernels", "stopped")
+
+
+def test_the_live_view_follows_a_training_loop(qtbot, open_window):
+    ProjectFile.named("p").change(lambda project: project)
+    window = open_window("p.cpj")
+    window.workspace.set_settings(Settings(sys.executable, (str(PROGRAMS / "hiccup.py"), "600", "600")))
+    window.actions_by_id["start"].trigger()
+    board = window.live.page.board
+    qtbot.waitUntil(lambda: board.isVisible() and "By " in board.accessibleDescription(), timeout=90_000)
+    qtbot.wait(8000)
+    print(board.accessibleDescription())
+    if folder := os.environ.get("SCREENSHOTS"):
+        window.grab().save(f"{folder}/live.png")
+    picture = board.sight.picture
+    window.actions_by_id["stop"].trigger()
+    settle(qtbot, window)
+    assert any("gemm" in leader.name for leader in picture.leaders)
+    assert all(gauge.reading[0].isdigit() for gauge in picture.gauges)

@@ -8,7 +8,6 @@ import time
 import torch
 import torch.distributed as group
 
-STEPS = 20
 SMALL_IN_STEP = 8
 
 
@@ -49,9 +48,9 @@ def replay_graph():
     graph.reset()
 
 
-def train(rank, delay_s):
+def train(rank, steps, delay_s):
     weights, gradients, norm = torch.ones(1024, 1024, device="cuda"), floats(1 << 21), floats(8)
-    for _ in range(STEPS):
+    for _ in range(steps):
         weights @ weights
         if rank == 1:
             time.sleep(delay_s)
@@ -64,6 +63,7 @@ def train(rank, delay_s):
 parser = argparse.ArgumentParser()
 parser.add_argument("store", help="a new file, through which the ranks find each other")
 parser.add_argument("--delay", type=float, default=0.04, help="the seconds that rank 1 sleeps in each step")
+parser.add_argument("--steps", type=int, default=20)
 parser.add_argument("--traces", help="a folder, into which each rank writes a trace of torch.profiler")
 options = parser.parse_args()
 
@@ -73,7 +73,8 @@ group.init_process_group("nccl", f"file://{options.store}", rank=own_rank, world
 with torch.profiler.profile(with_stack=True) if options.traces else contextlib.nullcontext() as profile:
     each_kind(own_rank)
     replay_graph()
-    train(own_rank, options.delay)
+    print("training", flush=True)
+    train(own_rank, options.steps, options.delay)
 if profile:
     profile.export_chrome_trace(f"{options.traces}/rank{own_rank}.json.gz")
 group.destroy_process_group()
