@@ -1,7 +1,9 @@
 """Stalls by line beside Nsight Compute's: how far they agree, and what each takes. Needs a GPU, nvcc, ncu and Triton.
 
 Both sample three launches of each kernel and launch configuration. They take turns, and medians are reported.
-Nsight Compute's shares are compared with the column Waiting, on the innermost line as it counts them.
+Nsight Compute sees one configuration in an autotuner's variants that have the same grid and block. So it samples two
+of the six in `autotuned`, and all of them only in `variants`, which is the same program with --apart.
+Its shares are compared with the column Waiting, on the innermost line as it counts them.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from cudaprof.analysis.stalls.operands import operation
 PROGRAMS = Path(__file__).parent.parent / "programs"
 CUDAPROF = [sys.executable, "-m", "cudaprof"]
 NCU = ["ncu", "--clock-control", "none", "--section", "SourceCounters", "--filter-mode", "per-launch-config"]
+TRITON_FLAGS = {"autotuned": [], "variants": ["--apart"]}
 LEAST_NS = 100_000
 HOTTEST_LINES = 3
 
@@ -119,8 +122,8 @@ def contest(name, command, rounds, folder):
 
 def command_of(name, folder):
     """Builds a program or, for Triton, runs it once so that neither tool waits for its compiler."""
-    if name == "autotuned":
-        command = [sys.executable, PROGRAMS / "autotuned.py", "slow"]
+    if name in TRITON_FLAGS:
+        command = [sys.executable, PROGRAMS / "autotuned.py", "slow", *TRITON_FLAGS[name]]
         timed(*command)
         return command
     timed("nvcc", "-O2", "-arch=native", "-lineinfo", PROGRAMS / f"{name}.cu", "-o", folder / name)
@@ -129,7 +132,7 @@ def command_of(name, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", nargs="*", default=["kernels", "stalls", "autotuned"])
+    parser.add_argument("programs", nargs="*", default=["kernels", "stalls", *TRITON_FLAGS])
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,7 @@
-"""An autotuned Triton kernel. With the argument `slow`, one of its loads is strided, and with `fixed` it is not."""
+"""An autotuned Triton kernel. With the argument `slow`, one of its loads is strided, and with `fixed` it is not.
+
+With `--apart`, each variant leaves out another number of rows, so that a profiler can tell them apart by their grids.
+"""
 
 import sys
 
@@ -21,12 +24,17 @@ def scale_rows(x, gates, y, width, row_stride, column_stride, block: tl.constexp
         tl.store(y + row * width + columns, value * tl.sigmoid(gate))
 
 
+def grid(variant):
+    rows_left_out = variant["block"] // 256 if "--apart" in sys.argv else 0
+    return (WIDTH - rows_left_out,)
+
+
 x = torch.randn(WIDTH, WIDTH, device="cuda")
 gates = torch.randn_like(x)
 y = torch.empty_like(x)
 if sys.argv[1] == "slow":
     gates = gates.t()
 for _ in range(50):
-    scale_rows[(WIDTH,)](x, gates, y, WIDTH, *gates.stride())
+    scale_rows[grid](x, gates, y, WIDTH, *gates.stride())
     sums = y.sum(1)
 torch.cuda.synchronize()
