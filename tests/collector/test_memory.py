@@ -1,11 +1,12 @@
 """The collector follows allocations, PyTorch's tensors and the device's memory, on the CUDA double."""
 
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, query
+from support import CUDAPROF, ROOT, query, wait_for
 
 import cudaprof
 
@@ -96,6 +97,19 @@ def test_every_block_survives_sigkill_with_its_stack(record, options, pairs):
     blocks = """SELECT bytes, end_ns IS NOT NULL, count(*) FROM allocations JOIN stacks USING (stack_id)
                 GROUP BY ALL ORDER BY bytes"""
     assert query(profile, blocks) == [(1, True, pairs), (100, False, 1), (200, False, 1)]
+
+
+def test_a_snapshot_has_the_tensors_that_outlasted_the_collectors_sleep(scripted, pytorch):
+    pytorch()
+    asleep = [*TENSORS[:3], "sleep:200", "churn-tensors:40001", TENSORS[3], "once:ready"]
+    command = [*CUDAPROF, "record", "--standby", "--", scripted, "init", *asleep, "await:stop"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL):
+        try:
+            wait_for(Path("ready").exists)
+            snapshot = cudaprof.snapshot(seconds=0.1)
+        finally:
+            Path("stop").touch()
+    assert [row[2:] for row in query(snapshot, BLOCKS)] == [(1, False), (1024, False), (2000, False)]
 
 
 def test_a_graph_allocates_and_frees_at_each_launch_and_not_while_it_is_captured(record):

@@ -84,6 +84,7 @@ int main(int, char** words) {
     else if (verb == "allocate") double_allocate(text, first, second);
     else if (verb == "capture-memory") double_capture_memory(number, first);
     else if (verb == "churn") for (long i = 0; i < number; i++) double_allocate("pool", 64, 1), double_free(64);
+    else if (verb == "churn-tensors") for (long i = 0; i < number; i++) call_torch("tensor", 64, i % 2 ? -1 : 1);
     else if (verb == "free") double_free(number);
     else if (verb == "map") double_map(number, first);
     else if (verb == "unmap") double_unmap(number, first);

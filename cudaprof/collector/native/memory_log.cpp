@@ -13,7 +13,7 @@ constexpr int MOST_STACKS_AT_ONCE = 5'000, STACKS_PER_FLUSH = 5, STACKS_FOR_LARG
 constexpr int64_t LARGE_BYTES = 1 << 20;
 
 // The first tensor of a segment has the segment's address.
-uint64_t key_of(const Block& block) { return mix(block.address, uint64_t(block.kind)); }
+uint64_t key_of(const format::Memory& block) { return mix(block.address, uint64_t(block.kind)); }
 
 }  // namespace
 
@@ -32,57 +32,57 @@ MemoryLog::MemoryLog(const Settings& settings, Spool& spool, const Gate& gate, S
   flush();
 }
 
-// Both return false if the collector is awake, and the caller must record the event in full.
-bool MemoryLog::note_allocated_asleep(const Block& block, uint64_t stack) {
-  format::Memory record{flushed_ns_, block.address, block.bytes, stack, 0, block.device, block.kind, block.allocator};
-  if (!stack && stacks_left_ > (block.bytes >= LARGE_BYTES ? 0 : STACKS_FOR_LARGE_BLOCKS)) {
-    stacks_left_--;
-    record.stack = own_stack();
-    record.thread = own_thread();
-  }
-  std::lock_guard lock(mutex_);
-  if (is_asleep_) live_.add(record);
-  return is_asleep_;
-}
-
-bool MemoryLog::note_freed_asleep(const Block& block) {
-  std::lock_guard lock(mutex_);
-  if (is_asleep_) live_.remove(block.address, block.kind);
-  return is_asleep_;
-}
-
 void MemoryLog::note_allocated(const Block& block, uint64_t stack) {
-  if (is_asleep_ && note_allocated_asleep(block, stack)) return;
-  if (!stack) stack = own_stack();
-  format::Memory record{0, block.address, block.bytes, stack, own_thread(), block.device, block.kind, block.allocator};
-  {
-    std::lock_guard lock(mutex_);
-    record.time_ns = next_time_ns();
-    if (stands_by_) {
-      live_.add(record);
-    } else if (!records_everything_ && !gate_.is_open()) {
-      held_[key_of(block)] = record;
-      return;
-    }
-    write_held_blocks();
-    write(record);
-  }
-  secure_against_sigkill();
+  if (!stack && (!is_asleep_ || take_stack_allowance(block))) stack = own_stack();
+  note_change(block, block.bytes, stack);
 }
 
 void MemoryLog::note_freed(const Block& block) {
-  if (is_asleep_ && note_freed_asleep(block)) return;
   // A tensor is freed wherever its last reference happens to end, which tells nothing.
-  uint64_t stack = block.kind == format::MemoryKind::Tensor ? 0 : own_stack();
-  format::Memory record{0, block.address, -block.bytes, stack, own_thread(), block.device, block.kind, block.allocator};
+  bool wants_stack = block.kind != format::MemoryKind::Tensor && !is_asleep_;
+  note_change(block, -block.bytes, wants_stack ? own_stack() : 0);
+}
+
+bool MemoryLog::take_stack_allowance(const Block& block) {
+  if (stacks_left_ <= (block.bytes >= LARGE_BYTES ? 0 : STACKS_FOR_LARGE_BLOCKS)) return false;
+  stacks_left_--;
+  return true;
+}
+
+void MemoryLog::note_change(const Block& block, int64_t bytes, uint64_t stack) {
+  uint32_t thread = stack || !is_asleep_ ? own_thread() : 0;
+  format::Memory change{flushed_ns_, block.address, bytes, stack, thread, block.device, block.kind, block.allocator};
+  if (is_asleep_ && block.kind == format::MemoryKind::Tensor) {
+    std::atomic<TensorQueue*>& queue = queues_[block.device];
+    if (!queue) queue = new TensorQueue;
+    if (queue.load()->push(change)) return;
+  }
   {
     std::lock_guard lock(mutex_);
-    record.time_ns = next_time_ns();
-    if (stands_by_) live_.remove(block.address, block.kind);
-    if (gate_.is_open()) write_held_blocks();
-    if (held_.erase(key_of(block)) == 0) write(record);
+    apply_queued(queues_[block.device]);
+    apply(change);
   }
   secure_against_sigkill();
+}
+
+void MemoryLog::apply_queued(TensorQueue* queue) {
+  if (queue) queue->drain([&](const format::Memory& change) { apply(change); });
+}
+
+void MemoryLog::apply(format::Memory change) {
+  bool is_free = change.bytes < 0;
+  if (!is_asleep_) change.time_ns = next_time_ns();
+  if (stands_by_) is_free ? live_.remove(change.address, change.kind) : live_.add(change);
+  if (is_asleep_) return;
+
+  if (stands_by_ || records_everything_ || gate_.is_open()) {
+    write_held_blocks();
+    write(change);
+  } else if (!is_free) {
+    held_[key_of(change)] = change;
+  } else if (held_.erase(key_of(change)) == 0) {
+    write(change);
+  }
 }
 
 // No two records get the same time, so that their times tell their order.
@@ -134,6 +134,7 @@ void MemoryLog::flush() {
   std::lock_guard writing_lock(writing_mutex_);
   {
     std::lock_guard lock(mutex_);
+    for (TensorQueue* queue : queues_) apply_queued(queue);
     if (gate_.is_open()) write_held_blocks();
     std::swap(filling_, writing_);
     unflushed_ = 0;
@@ -155,6 +156,7 @@ void MemoryLog::restate() {
   std::lock_guard writing_lock(writing_mutex_);
   {
     std::lock_guard lock(mutex_);
+    for (TensorQueue* queue : queues_) apply_queued(queue);
     std::swap(filling_, writing_);
     is_asleep_ = false;
     live_.for_each([&](const format::Memory& block) { live_blocks.add(format::Kind::LiveMemory, block); });

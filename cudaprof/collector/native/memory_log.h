@@ -8,6 +8,7 @@
 #include "latest_memory.h"
 #include "live_blocks.h"
 #include "stacks.h"
+#include "tensor_queue.h"
 
 namespace cudaprof {
 
@@ -39,13 +40,16 @@ class MemoryLog {
 
  private:
   uint64_t own_stack() const { return stacks_ ? stacks_->read() : 0; }
-  bool note_allocated_asleep(const Block& block, uint64_t stack);
-  bool note_freed_asleep(const Block& block);
-  void renew_stack_allowance();
-  void write_held_blocks();
+  bool take_stack_allowance(const Block& block);
+  void note_change(const Block& block, int64_t bytes, uint64_t stack);
+  void secure_against_sigkill();
+  // These need `mutex_`.
+  void apply_queued(TensorQueue* queue);
+  void apply(format::Memory change);
   int64_t next_time_ns();
   void write(const format::Memory& record);
-  void secure_against_sigkill();
+  void write_held_blocks();
+  void renew_stack_allowance();
 
   Spool& spool_;
   const Gate& gate_;
@@ -59,6 +63,8 @@ class MemoryLog {
   std::atomic<bool> is_asleep_{false};
   std::atomic<int64_t> flushed_ns_{0};
   std::atomic<int> stacks_left_;
+  // By device, each made at its first use and never destroyed.
+  std::array<std::atomic<TensorQueue*>, 256> queues_{};
   // Empty unless the process stands by.
   LiveBlocks live_;
   Batch filling_;
