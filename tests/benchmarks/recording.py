@@ -59,14 +59,14 @@ def nsys():
     return [NSYS.find(), "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "scratch/report"]
 
 
-def floor():
+def floor(letters="klnf"):
     """The wrapper for the least that an injection can do: it counts kernels and launch calls, and keeps nothing."""
     cupti = find_cupti()
     link = ["-Xlinker", cupti, "-Xlinker", f"-rpath={cupti.parent}", f"-I{cupti.parent.parent / 'include'}"]
     build = ["nvcc", "-O2", "-w", "-shared", "-Xcompiler=-fPIC", PROGRAMS / "floor.cpp", *link, "-o", "floor.so"]
     if not Path("floor.so").exists():
         subprocess.run(build, check=True)
-    return ["env", "FLOOR=klnf", f"CUDA_INJECTION64_PATH={Path('floor.so').absolute()}"]
+    return ["env", f"FLOOR={letters}", f"CUDA_INJECTION64_PATH={Path('floor.so').absolute()}"]
 
 
 def wrappers():

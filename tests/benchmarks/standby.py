@@ -1,4 +1,7 @@
-"""What standing by and the flight recorder cost. Needs a GPU, nvcc and PyTorch."""
+"""What standing by and the flight recorder cost. Needs a GPU, nvcc and PyTorch.
+
+The floor only loads CUPTI, and has it trace kernels for one second in place of a snapshot.
+"""
 
 import argparse
 import os
@@ -10,22 +13,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from pacing import TRAIN, paced, take_turns
-from recording import PROGRAMS, RECORD, contest, print_ratio
+from recording import PROGRAMS, RECORD, contest, floor, print_ratio
 
 from cudaprof.project.file import ProjectFile
 
 CUDAPROF = [sys.executable, "-m", "cudaprof"]
 CONTENDERS = {
     "no profiler": lambda _: TRAIN,
+    "floor": lambda _: [*floor("s"), *TRAIN],
     "standing by": lambda copy: [*CUDAPROF, "record", "-p", f"standing{copy}.cpj", "--standby", "--", *TRAIN],
 }
-COPIES = 3
-ROUNDS = 24
+COPIES = 4
+ROUNDS = 60
 
 
 def training(options):
     with paced(CONTENDERS, options.cores, COPIES) as loops:
         before = take_turns("Asleep (at most 1.01)", loops, ROUNDS)
+        Path("wake").touch()
+        for loop in loops["floor"] * 5:
+            loop.run(5)
         times_ms = []
         for copy, loop in enumerate(loops["standing by"]):
             snapshot = subprocess.Popen([*CUDAPROF, "snapshot", "-q", "-p", f"standing{copy}.cpj", "--seconds", "0.5"])
@@ -40,8 +47,14 @@ def training(options):
 def launches(options):
     subprocess.run(["nvcc", "-O2", "-arch=native", PROGRAMS / "storm.cu", "-o", "storm"], check=True)
     asleep = subprocess.check_output([*CUDAPROF, "env", "held", "--standby"], text=True)
-    contenders = {"no profiler": ["./storm"], "standing by": ["sh", "-c", f"{asleep}\nexec ./storm"]}
-    medians = contest("storm.cu", contenders, "us_per_launch", 5, options.cores)
+    Path("wake").unlink(missing_ok=True)
+    contenders = {
+        "no profiler": ["./storm"],
+        "floor": [*floor("s"), "./storm"],
+        "standing by": ["sh", "-c", f"{asleep}\nexec ./storm"],
+    }
+    medians = contest("storm.cu", contenders, "us_per_launch", 7, options.cores)
+    print_ratio(medians, "floor", "no profiler", 1.03)
     print_ratio(medians, "standing by", "no profiler", 1.03)
 
 
