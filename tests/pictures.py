@@ -2,9 +2,10 @@
 
     python tests/pictures.py FOLDER [SOURCE ...] [--scales 1 2] [--only REGEX]
 
-Each view is shown for the last session that has it, in the sources or else the sample. Give a folder of ranks or a
-project with a frame to see their views. The files `sheet-*.png` hold four pictures each. The debugger's docks are
-empty here; its tests save pictures of them at work if SCREENSHOTS names a folder.
+Each view is shown for the last session that has it, in the sources or else the sample. Give a folder of ranks to see
+their views. Without sources, a frame is captured too, for the pictures `frame-*`. That needs RenderDoc, Mesa and
+glslang. The files `sheet-*.png` hold four pictures each. The debugger's docks are empty here; its tests save pictures
+of them at work if SCREENSHOTS names a folder.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+import scenes
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QDialog
@@ -37,6 +40,8 @@ SHEET_SIDE = 2
 PAUSE_MS = 30
 SESSION_DIALOGS = ("settings", "properties", "rename", "annotate", "delete-session", "open-remote", "manual")
 SOURCE_DIALOGS = ("build-settings", "calculator")
+# A pixel that the scene's second tile draws.
+PIXEL = (96, 36)
 
 
 class Camera:
@@ -59,7 +64,11 @@ class Camera:
             loop = QEventLoop()
             QTimer.singleShot(PAUSE_MS, loop.quit)
             loop.exec()
-            idle_turns = idle_turns + 1 if self.window.tasks.idle else 0
+            idle_turns = idle_turns + 1 if self.is_idle() else 0
+
+    def is_idle(self):
+        pane = self.window.view.pane if self.window.view else None
+        return self.window.tasks.idle and getattr(pane, "idle", True)  # A frame's pane has a thread of its own.
 
     def act(self, action_id):
         self.window.actions_by_id[action_id].trigger()
@@ -71,14 +80,34 @@ class Camera:
             self.paths.append(self.folder / f"{name}-{self.suffix}.png")
             (widget or self.window).grab().save(str(self.paths[-1]))
 
-    def take_views(self):
+    def take_views(self, prefix=""):
         for view in VIEWS.values():
             sessions = [entry.session for entry in self.window.workspace.entries if view.has_tab_in(entry.session)]
-            if sessions and self.wanted.search(view.key):
+            if sessions and self.wanted.search(prefix + view.key):
                 self.window.tree.select(sessions[-1].id)
                 self.settle()
                 self.act(view.action_id)
-                self.take(view.key)
+                self.take(prefix + view.key)
+
+    def take_frame(self, project):
+        """Takes every view of a frame, and then the frame debugger at work."""
+        self.window.commands.open_sources([Source(project)])
+        self.settle()
+        self.take_views("frame-")
+        for action_id in ("view.frame", "previous-draw", "previous-draw"):
+            self.act(action_id)
+        pane = self.window.view.pane
+        pane.scrubber.view.choose(PIXEL)
+        self.take("frame-state")
+        pane.details.setCurrentWidget(pane.vertices)
+        pane.scrubber.show_target("Depth")
+        self.take("frame-vertices")
+        pane.details.setCurrentWidget(pane.shader)
+        self.take("frame-no-shader")
+        for action_id in ("debug-pixel", "step-over", "step-over"):
+            self.act(action_id)
+        self.take("frame-shader")
+        self.act("end-debugging")
 
     def take_dialog(self, name, open_dialog):
         """Takes the dialog from a timer, since a modal one does not return until it is closed."""
@@ -101,8 +130,10 @@ class Camera:
         for action_id in action_ids:
             self.take_dialog(f"dialog-{action_id}", self.window.actions_by_id[action_id].trigger)
 
-    def take_all(self, sources, source_file):
+    def take_all(self, sources, source_file, frames):
         self.take("welcome")
+        if frames:
+            self.take_frame(frames)
         self.window.commands.open_sources(sources)
         self.settle()
         self.take_views()
@@ -136,18 +167,39 @@ class Camera:
             sheet.save(str(self.folder / f"sheet-{self.suffix}-{first // per_sheet + 1:02}.png"))
 
 
+def capture_frames(folder):
+    """Returns a project with two captures of `scene.cpp`, or None if this machine cannot make them."""
+
+    def build(name, *command):
+        subprocess.run([*command, "-o", folder / name], check=True)
+        return folder / name
+
+    project = folder / "frames.cpj"
+    try:
+        scene = scenes.scene(build)
+        for name, arguments in {"seven tiles": ["7"], "three tiles": []}.items():
+            capture = [sys.executable, "-m", "cudaprof", "frame", "capture", "-p", project, "-s", name]
+            subprocess.run([*capture, "--", *scene, *arguments], check=True, capture_output=True)
+    except (pytest.skip.Exception, subprocess.CalledProcessError) as error:
+        print(f"There are no pictures of a frame: {error}", file=sys.stderr)
+        return None
+    return project
+
+
 def take_pictures(arguments, scratch):
     application = QApplication([])
     configure(application)
     sample = shutil.copytree(RESOURCES / "sample", scratch / "sample")
     sources = [Source.parse(source) for source in arguments.sources] or [Source(sample / "sample.cpj")]
+    frames = None if arguments.sources else capture_frames(scratch)
     for scheme in (theme.Scheme.LIGHT, theme.Scheme.DARK):
         camera = Camera(scheme, arguments.folder, arguments.only)
-        camera.take_all(sources, sample / "remedies.cu")
+        camera.take_all(sources, sample / "remedies.cu", frames)
         camera.save_sheets()
         camera.window.close_without_asking()
-        # The next window is to start like this one, and not with the docks that this one has opened.
+        # The next window is to start like this one, and not with the docks and files that this one has opened.
         QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "cudaprof", "cudaprof").clear()
+        shutil.rmtree(scratch / "DATA/cudaprof/places", ignore_errors=True)
 
 
 def main():

@@ -53,6 +53,7 @@ _ORDER = (
 )
 _STYLE = """
 body { font-family: sans-serif; max-width: 60em; margin: 12px }
+pre { white-space: pre-wrap }
 img { max-width: 100% }
 table { border-collapse: collapse; margin-top: 8px; margin-bottom: 8px }
 th, td { border: 1px solid #999; padding: 4px 8px; text-align: left }

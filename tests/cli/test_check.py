@@ -59,6 +59,8 @@ def test_the_window_leads_from_an_error_to_its_line(faults, qtbot, open_window):
     user.settle()
     user.photograph("check")
     assert (user.window.sources.current.path.name, user.window.sources.current.editor.line) == ("faults.cu", 22)
+    editor = user.window.sources.current.editor
+    assert editor.viewport().rect().contains(editor.cursorRect())  # Also with the lens's notes above that line.
     user.act("hexadecimal")
     assert rows(pane.grid)[0][3] == "(0x25,0x0,0x0)"
 

@@ -137,6 +137,9 @@ class _Model(QAbstractTableModel):
             return title
         if role == Role.ToolTipRole:
             return theme.tooltip(tip)
+        is_column = orientation is Qt.Orientation.Horizontal and 0 <= section < len(self.columns)
+        if role == Role.TextAlignmentRole and is_column and self.row_count:
+            return _alignment(self.look(0, section))  # A title stands above its values.
         return None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
@@ -163,6 +166,7 @@ class Grid(QTableView):
         self.setModel(self._model)
         self.setTabKeyNavigation(False)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setProperty("padded", by_rows)  # Without lines between the cells, the theme keeps their texts apart.
         if by_rows:
             self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
 
@@ -195,7 +199,7 @@ class Grid(QTableView):
         self.when_empty = why_empty
         self.show_cells(self._model.columns, 0, self._model.look)
 
-    def fit_columns(self, padding_px: int = 18, only_wider: bool = False) -> None:
+    def fit_columns(self, padding_px: int = 22, only_wider: bool = False) -> None:
         """Fits the columns to their titles, to some rows from the top of the view, and to the last row."""
         model = self._model
         text_width = self.fontMetrics().horizontalAdvance

@@ -27,7 +27,7 @@ _MEANINGS = {
 }
 # Qt's margins and the grid line take this much of a cell, at any size of text.
 _PADDING_PX = 8
-_TEXT_SCALES = (1.0, 0.9, 0.8, 0.7)
+_TEXT_SCALES = (1.0, 0.92, 0.84, 0.76, 0.68)
 _FOCUS_ALPHA = 0.3
 _STATE_ALPHA = 0.13
 

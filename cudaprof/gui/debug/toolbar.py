@@ -10,7 +10,7 @@ from cudaprof.gui.debug.lane_strip import LaneStrip
 from cudaprof.gui.look import theme
 from cudaprof.gui.state.actions import Actions
 
-_ICON_SIZE_PX = 18
+_ICON_SIZE_PX = 16
 _RUNNING_ACTIONS = ("debug", "pause", "end-debugging", "step-over", "step-into", "step-out")
 _TEXT_FOR_FIELD_WIDTH = "block (1000,0,0) thread (1000,0,0)"
 _COORDINATES_TIP = 'The thread in focus. Type "block 1 thread 5", or "lane 5", and Enter.'

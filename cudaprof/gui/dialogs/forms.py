@@ -29,6 +29,17 @@ def group(title: str, *rows: tuple[str, QWidget, str]) -> QGroupBox:
     return box
 
 
+def align_labels(dialog: QWidget) -> None:
+    """Gives the labels of all the dialog's groups one width, so that their fields stand in one column."""
+    labels = []
+    for form in dialog.findChildren(QFormLayout):
+        items = [form.itemAt(row, QFormLayout.ItemRole.LabelRole) for row in range(form.rowCount())]
+        labels += [label for item in items if item and (label := item.widget())]
+    width_px = max(label.sizeHint().width() for label in labels)
+    for label in labels:
+        label.setMinimumWidth(width_px)
+
+
 def side_by_side(*parts: QWidget) -> QWidget:
     """Returns a row of the parts, which share its width. A tool button keeps its natural width."""
     row = QWidget()
@@ -52,5 +63,6 @@ def with_browse(field: QLineEdit, ask: Callable[[], str]) -> QWidget:
 def lines(hint: str, shown: int) -> QPlainTextEdit:
     """Returns a field for several lines, high enough to show `shown` lines."""
     field = QPlainTextEdit(placeholderText=hint, tabChangesFocus=True)
+    field.setObjectName("field")  # The theme gives it the outline of the other fields.
     field.setFixedHeight((shown + 1) * field.fontMetrics().lineSpacing())
     return field

@@ -8,6 +8,9 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QLineEdit, QListWidget, QTex
 
 from cudaprof.reports.manual import page_html, page_titles, pictures
 
+# The room beside the longest title, for the frame and the scroll bar.
+_SCROLL_BAR_PX = 20
+
 
 class _Browser(QTextBrowser):
     """Renders the manual's pages as they are asked for, so that no files are needed."""
@@ -36,8 +39,8 @@ class Manual(QDialog):
         layout.addWidget(self.contents, 1, 0)
         layout.addWidget(self.browser, 0, 1, 2, 1)  # Spans both rows.
         for side in (self.search, self.contents):
-            side.setFixedWidth(180)
-        self.resize(1040, 680)
+            side.setFixedWidth(self.contents.sizeHintForColumn(0) + _SCROLL_BAR_PX)
+        self.resize(1100, 680)
         self.contents.currentRowChanged.connect(self._on_row)
         self.browser.sourceChanged.connect(self._on_navigated)
         self.search.returnPressed.connect(self._find)

@@ -140,8 +140,12 @@ class Editor(QPlainTextEdit):
         self.notes = {line: self.lay_out(notes) for line, notes in notes_by_line.items() if notes}
         heights = {line - 1: note_stack.height for line, note_stack in self.notes.items()}
         if heights != self._layout.heights:
+            was_cursor_in_view = self.viewport().rect().contains(self.cursorRect())
             self._layout.heights = heights
             self._layout.documentSizeChanged.emit(self._layout.documentSize())
+            # The notes above the line that a link has led to may push that line out of view.
+            if was_cursor_in_view and not self.viewport().rect().contains(self.cursorRect()):
+                self.centerCursor()
         self.update_all()
 
     def show_heat(self, heats_by_line: dict[int, Heat]) -> None:

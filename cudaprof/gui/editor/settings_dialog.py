@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QFileDialog,
 
 from cudaprof.compiler.build_settings import split_words
 from cudaprof.errors import CudaprofError, explain
-from cudaprof.gui.dialogs.forms import group, lines, side_by_side, with_browse
+from cudaprof.gui.dialogs.forms import align_labels, group, lines, side_by_side, with_browse
 from cudaprof.gui.editor.build_plan import USUAL_FOLDER, BuildPlan
 from cudaprof.gui.look import theme
 from cudaprof.gui.panes.banners import Banners, Severity
@@ -37,6 +37,7 @@ class BuildSettingsDialog(QDialog):
         layout.addWidget(self._run_group(plan))
         layout.addWidget(self.errors)
         layout.addWidget(buttons)
+        align_labels(self)
 
         self.folder.textChanged.connect(self._on_change)
         self.command.textChanged.connect(self._on_change)

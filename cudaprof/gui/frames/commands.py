@@ -119,9 +119,11 @@ class FrameCommands:
 
     def _update_panes(self) -> None:
         """Gives every frame's pane the debugger's radix, and the actions for its shader's toolbar."""
-        for pane in self._views.findChildren(FramePane):
-            pane.set_radix(self._debugging.radix)
-            pane.shader.fill_toolbar([self._actions[action_id] for action_id in _IN_SHADER_TOOLBAR])
+        for view in self._views.open_views:
+            for pane in view.panes.values():
+                if isinstance(pane, FramePane):
+                    pane.set_radix(self._debugging.radix)
+                    pane.shader.fill_toolbar([self._actions[action_id] for action_id in _IN_SHADER_TOOLBAR])
 
     def _why_no_capture(self) -> str:
         settings = self._workspace.settings

@@ -136,7 +136,7 @@ class PictureView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), self.palette().base())
+            painter.fillRect(self.rect(), self.palette().alternateBase())
             if self.why_empty:
                 self._paint_why_empty(painter)
                 return

@@ -15,7 +15,7 @@ from cudaprof.frames.replay import Replay
 from cudaprof.gui.frames.images import highlight_of, image_of
 from cudaprof.gui.frames.picture_view import PictureView, PixelPlace
 from cudaprof.gui.frames.replaying import Replaying, Slot
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import design, theme
 
 # An event's highlight and details are fetched only after this pause, so that they do not hold up the next picture.
 _REST_MS = 120
@@ -95,12 +95,13 @@ class Scrubber(QWidget):
     def _lay_out(self) -> None:
         bar = QHBoxLayout()
         bar.addWidget(self.targets)
-        bar.addWidget(self.caption, stretch=1)
+        bar.addStretch()
         bar.addWidget(self.highlights)
         bar.addWidget(self.fit)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setContentsMargins(design.TIGHT_PX, 0, design.TIGHT_PX, 0)
         layout.addLayout(bar)
+        layout.addWidget(self.caption)
         layout.addWidget(self.view, stretch=1)
         layout.addWidget(self.value)
         layout.addWidget(self.slider)

@@ -30,9 +30,9 @@ _HEADINGS = {
     "Value": "It is bold and red if it differs from what was shown before.",
     "Type": "With its rows and columns.",
 }
-_ICON_SIZE_PX = 18
+_ICON_SIZE_PX = 16
 _WIDEST_FILE_LIST_PX = 150
-_VALUE_WIDTH_PX = 210
+_VALUE_WIDTH_PX = 180
 _MARGIN_PX = 2
 # The heights of the text and of the variables, of which only the ratio counts.
 _HEIGHTS = [1000, 800]

@@ -125,7 +125,7 @@ class SessionViews(QSplitter):
             self._places.keep(view.entry, view.place)
 
     def shut_down(self) -> None:
-        for view in self.open_views:
+        for view in (*self.open_views, *self._resting.values()):
             view.shut_down()
 
     @property
@@ -177,6 +177,7 @@ class SessionViews(QSplitter):
 
     def _discard(self, key: Hashable) -> None:
         if view := self._resting.pop(key, None):
+            view.shut_down()  # One that was prepared and never shown may have a frame's pane.
             view.deleteLater()
 
     def _view_of(self, entry: Entry, peers: tuple[Entry, ...]) -> SessionView:

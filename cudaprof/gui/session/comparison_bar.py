@@ -13,7 +13,7 @@ from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.headline import headline
 from cudaprof.analysis.compare.judging import compare
 from cudaprof.gui.dialogs import files
-from cudaprof.gui.look import theme
+from cudaprof.gui.look import design, theme
 from cudaprof.gui.panes.banners import Banners, Severity
 from cudaprof.gui.panes.subject import Subject
 from cudaprof.gui.state.places import LEAST_TOLERANCE_PERCENT, MOST_TOLERANCE_PERCENT, Choice, RunName
@@ -100,8 +100,10 @@ class ComparisonBar(QWidget):
         controls = QHBoxLayout()
         controls.addWidget(theme.label("Base", muted=True, wrap=False))
         controls.addWidget(self.base, 3)
+        controls.addSpacing(design.GAP_PX)
         controls.addWidget(theme.label("Judge by", muted=True, wrap=False))
         controls.addWidget(self.judged_by)
+        controls.addSpacing(design.GAP_PX)
         controls.addWidget(theme.label("Tolerance", muted=True, wrap=False))
         controls.addWidget(self.tolerance)
         controls.addWidget(self.report)

@@ -24,8 +24,8 @@ from cudaprof.trace.trace import Trace
 _LEAST_FIELD_WIDTH_PX = 50
 # From this width on, the bar shows every list, even one with nothing to choose from.
 _ROOMY_WIDTH_PX = 860
-_TEXT_FIELD_STRETCH = 5
-_LIST_STRETCH = 3
+_TEXT_FIELD_STRETCH = 13
+_LIST_STRETCH = 12
 _MOST_ITEM_CHARACTERS = 200
 _POPUP_MARGIN_PX = 30
 _MOST_POPUP_WIDTH_PX = 700
@@ -174,9 +174,12 @@ class FilterBar(QWidget):
         self._hide_needless()
 
     def _hide_needless(self) -> None:
-        """Hides the lists with nothing to choose from while room is short, as with two sessions side by side."""
+        """Hides what can be spared while room is short, as with two sessions side by side."""
+        is_roomy = self.width() >= _ROOMY_WIDTH_PX
+        self.title.setVisible(is_roomy)
+        self.undo.setVisible(is_roomy or self.undo.isEnabled())
         for box in self.boxes.values():
-            box.setVisible(self.width() >= _ROOMY_WIDTH_PX or box.is_needed)
+            box.setVisible(is_roomy or box.is_needed)
 
     def _on_chosen(self, field: str, index: int) -> None:
         self.narrow(**{field: self.boxes[field].itemData(index)})
@@ -219,10 +222,10 @@ class FilterBar(QWidget):
         wanted = self.filter
         _show_text(self.name, wanted.name)
         _show_text(self.span, str(wanted.span) if wanted.span else "")
-        self._show_boxes()
         self.steady.setChecked(self.is_steady)
         self.undo.setEnabled(bool(self.history.past))
         self.clear.setEnabled(bool(wanted))
+        self._show_boxes()
         self.update()
 
     def _show_boxes(self) -> None:

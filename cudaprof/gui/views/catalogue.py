@@ -203,7 +203,7 @@ VIEWS = _by_key(
     table_view("stalls", manual_page="stalls", needs=(Need.STALLS,)),
     plot_view(ROOFLINE),
     plot_view(HISTOGRAM, holds_every_call=True),
-    plot_view(DURATIONS, holds_every_call=True),
+    plot_view(DURATIONS, tab_title="Durations", holds_every_call=True),
     plot_view(
         MEMORY_PLOT,
         key=destinations.MEMORY,

@@ -20,11 +20,14 @@ from cudaprof.gui.plots.kind import NO_COUNTERS
 from cudaprof.gui.plots.names import TITLE_CHARACTERS, name_choices, pick_name
 from cudaprof.gui.plots.options import MOST_OFFERED, Options
 from cudaprof.gui.views.counters.kinds import MEAN
+from cudaprof.hardware.metrics import PEAK_RATE
 from cudaprof.results.units import Unit, one_line, show
 from cudaprof.system.progress import Progress
 
 _NO_UNIT = "count"
 _PERCENT = "%"
+# The GPU's own peak rates are plotted apart. They are the same for every kernel, and would dwarf its counts.
+_PEAKS = "peak per second"
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ def counter_plot(subject: Subject, options: Options, progress: Progress) -> BarL
 def _title(subject: Subject, name: str, row: int | None, unit: str) -> str:
     which_call = "mean of a call" if row is None else f"call #{row + 1:,}"
     title = f"Counters of {subject.short_names.within(TITLE_CHARACTERS)[name]}, {which_call}"
+    if unit == _PEAKS:
+        return "The GPU's peak rates, per second"
     if unit not in (_NO_UNIT, _PERCENT):
         title += f", in {unit}"
     return title
@@ -105,13 +110,15 @@ def _readings(subject: Subject, name: str, row: int | None, progress: Progress) 
     readings = []
     for column, unit in zip(recorded.columns, recorded.units, strict=True):
         if values[column.key] is not None:
-            readings.append(_Reading(column.key, unit or _NO_UNIT, values[column.key]))
+            shown_unit = _PEAKS if column.key.endswith(PEAK_RATE) else unit or _NO_UNIT
+            readings.append(_Reading(column.key, shown_unit, values[column.key]))
     return readings
 
 
 def _units_by_frequency(readings: list[_Reading]) -> list[str]:
     frequencies = Counter(reading.unit for reading in readings)
-    return [unit for unit, _ in frequencies.most_common()] or [_NO_UNIT]
+    units = [unit for unit, _ in frequencies.most_common()]
+    return sorted(units, key=lambda unit: unit == _PEAKS) or [_NO_UNIT]
 
 
 def _bar(reading: _Reading, colour: int, target: Target) -> Bar:

@@ -127,6 +127,11 @@ class BarDrawing(Drawing):
             opacities[~matching[keys]] *= _UNMATCHED_OPACITY
         colour_of_key = self._darker_colours if self.is_pale and surface.is_dark else self.colours
         colours = with_opacity(colour_of_key.take(keys), opacities)
+        if self.heights is None:
+            # At 200%, a single column is hard to see. So such a bar also takes the next column, if that is empty.
+            next_columns = after_columns[(widths_px < 1) & has_event[first_columns] & (after_columns < len(colours))]
+            next_columns = next_columns[~has_event[next_columns]]
+            colours[next_columns] = colours[next_columns - 1]
         if bins.is_placeholder is not None:
             colours[bins.is_placeholder] = _PLACEHOLDER_COLOUR
             has_event &= ~bins.is_placeholder

@@ -135,6 +135,8 @@ class Title:
             line.setRight(self._hide_rect.left())
 
         first, *others = self._arrangement.title_lines(self.entry)
+        # A thread's lanes differ only in how their titles end.
+        first = surface.metrics.elidedText(first, Qt.TextElideMode.ElideMiddle, round(line.width()) + 1)
         surface.text(line, first, colour=surface.mixed(_TITLE_INK))
         for text in others:
             line.translate(0, line.height())
