@@ -4,6 +4,7 @@ A part of a run cannot tell its own steps, so of the filter only the device and 
 in a run with more than `MOST_CALLS` calls, which would not fit into memory, are they sought in a part.
 """
 
+import math
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,12 @@ from cudaprof.trace.stretches import ALL_TIME, cut_into_stretches
 from cudaprof.trace.trace import Trace
 
 _STRETCHES_IN_MOST_CALLS = 6
+# Two loops count as one if their steps' numbers of kernels differ by at most this share.
+_ALIKE_SHARE = 0.05
+
+
+class _NoSteps(CudaprofError):
+    """The trace has no loop."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Step:
 def steady_span(trace: Trace, progress: Progress) -> Span:
     """Returns the time from the first steady step of the main loop to its last. Raises if there are no steps.
 
-    In a very long run, these are the steps of its beginning, which the overview shows too.
+    In a very long run, steps are sought in its beginning and in its end. If the end does not have the beginning's
+    loop, only the steps of the beginning count.
     """
     run = without_hidden_work(trace, progress)
     beginning = leading_part(run, progress)
@@ -43,7 +51,21 @@ def steady_span(trace: Trace, progress: Progress) -> Span:
     steady = np.flatnonzero(main.steady)
     if beginning is not run and len(steady) > 1:
         steady = steady[:-1]  # The part may end within it.
-    return Span(main.span(steady[0]).start_ns, main.span(steady[-1]).end_ns)
+    end_ns = main.span(steady[-1]).end_ns
+    if beginning is not run and (continued := _same_loop_at_end(run, main, progress)):
+        end_ns = max(end_ns, continued.span(np.flatnonzero(continued.steady)[-1]).end_ns)
+    return Span(main.span(steady[0]).start_ns, end_ns)
+
+
+def _same_loop_at_end(run: Trace, loop: Steps, progress: Progress) -> Steps | None:
+    """Returns the last loop in the run's end whose steps have about as many kernels as this loop's."""
+    try:
+        last_loops = _loops_in_part(run, _stretch_around(run, ALL_TIME.end_ns), progress)
+    except _NoSteps:
+        return None
+    kernels = loop.mean(loop.kernels)
+    alike = [last for last in last_loops if math.isclose(last.mean(last.kernels), kernels, rel_tol=_ALIKE_SHARE)]
+    return max(alike, key=lambda last: int(last.starts[-1]), default=None)
 
 
 def next_step(trace: Trace, from_ns: int, forwards: bool, progress: Progress) -> Step | None:
@@ -92,5 +114,5 @@ def _loops(trace: Trace, progress: Progress) -> list[Steps]:
     """Returns the loops, the main one first."""
     phases = find_phases(trace, None, progress)
     if not phases or not phases.main:
-        raise CudaprofError(why_no_steps(trace))
+        raise _NoSteps(why_no_steps(trace))
     return [phases.main, *(loop for loop in phases.loops if loop is not phases.main)]

@@ -1,7 +1,7 @@
 """Steps in a run that is too long to be searched at once."""
 
 import pytest
-from traces import loop, trace_of
+from traces import launched, loop, trace_of
 
 from cudaprof.analysis.details import stepping
 from cudaprof.analysis.details.stepping import next_step, steady_span
@@ -32,8 +32,20 @@ def test_the_next_step_is_found_in_the_part_around_it(long_run, start, forwards,
     assert (step.span, step.title) == (spans[reached], "Step")
 
 
-def test_the_steady_steps_are_whole_ones_of_the_beginning(long_run):
+def test_the_steady_steps_reach_from_the_beginning_to_the_end(long_run):
     trace, spans = long_run
     steady = steady_span(trace, Progress())
     assert steady.start_ns in (spans[0].start_ns, spans[1].start_ns)
-    assert steady.end_ns in [span.end_ns for span in spans[20:33]]
+    assert steady.end_ns == spans[-1].end_ns
+
+
+def test_only_whole_steps_of_the_beginning_are_steady_if_the_end_does_other_work(long_run):
+    _, spans = long_run
+    tables = loop(STEPS, add=10, mul=20, relu=5)
+    for number in range(90):
+        start_ns = spans[-1].end_ns + 12_000 * (number + 1)
+        kernel, call = launched("evaluate", start_ns - 100, start_ns, start_ns + 10_000)
+        tables["kernels"].append(kernel)
+        tables["api_calls"].append(call)
+    trace = trace_of(**tables)
+    assert steady_span(trace, Progress()).end_ns in [span.end_ns for span in spans[20:33]]
