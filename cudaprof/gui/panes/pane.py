@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QStackedWidget, QVBoxLayou
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.placeholder import Placeholder
 from cudaprof.gui.panes.subject import Subject
-from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.tasks import Priority, Tasks
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
@@ -175,7 +175,8 @@ class Pane(QWidget):
             self._show_loading()
         else:
             self._outdated_timer.start()
-        self.tasks.start(self, "Building the view", self.builder(subject), self._on_built, self._on_failure)
+        build = self.builder(subject)
+        self.tasks.start(self, "Building the view", build, self._on_built, self._on_failure, priority=Priority.VIEW)
 
     def _show_loading(self) -> None:
         self.say("", "Loading…")

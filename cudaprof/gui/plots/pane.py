@@ -26,7 +26,7 @@ from cudaprof.gui.plots.options_panel import OptionsPanel
 from cudaprof.gui.plots.showing import view_of
 from cudaprof.gui.plots.view import FigureView
 from cudaprof.gui.state.preferences import Preferences
-from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.tasks import Priority, Tasks
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Span
 from cudaprof.trace.trace import Trace
@@ -255,7 +255,9 @@ class PlotPane(Pane):
             return
         if load := self.view.wanted_detail():
             self._is_loading_detail = True
-            self.tasks.start(self._detail_timer, "Loading detail", load, self._on_detail, self._on_no_detail)
+            self.tasks.start(
+                self._detail_timer, "Loading detail", load, self._on_detail, self._on_no_detail, priority=Priority.VIEW
+            )
 
     def _on_detail(self, detail: object) -> None:
         assert self.view
@@ -296,7 +298,9 @@ class PlotPane(Pane):
 
     def _complete(self, figure: Figure) -> None:
         if build_slow_part := figure.remainder():
-            self.tasks.start(self, "Completing the view", build_slow_part, self._on_completed, can_wait=True)
+            self.tasks.start(
+                self, "Completing the view", build_slow_part, self._on_completed, priority=Priority.CAN_WAIT
+            )
 
     def _on_completed(self, remainder: object) -> None:
         assert self.view

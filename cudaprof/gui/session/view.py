@@ -27,7 +27,7 @@ from cudaprof.gui.session.tabs import SessionTabs
 from cudaprof.gui.state.head_start import open_entry
 from cudaprof.gui.state.history import History
 from cudaprof.gui.state.places import RunPlace
-from cudaprof.gui.state.tasks import CANCELLED
+from cudaprof.gui.state.tasks import CANCELLED, Priority
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.system.progress import Progress
 from cudaprof.trace.filter import Filter, exactly
@@ -306,7 +306,9 @@ class SessionView(QWidget):
         if self.subject and self.pane.ready and not self._has_listed_filter_choices:
             self._has_listed_filter_choices = True
             work = partial(filter_choices, self.subject.trace)
-            self._tasks.start(self, "Listing the streams and ranges", work, self.filter_bar.offer, can_wait=True)
+            self._tasks.start(
+                self, "Listing the streams and ranges", work, self.filter_bar.offer, priority=Priority.CAN_WAIT
+            )
         self.changed.emit()
 
     def _show_target(self, key: str, target: Target) -> None:
@@ -369,6 +371,7 @@ class SessionView(QWidget):
             self._on_failure,
             on_cancel=partial(self._show_failure, CANCELLED),
             slot="subject",
+            priority=Priority.VIEW,
         )
         self.changed.emit()
 

@@ -407,3 +407,4 @@ class Window(QMainWindow):
         self.views.shut_down()
         self.tasks.shut_down()
         self.debug.debugging.keeper.shut_down()
+        self.preferences.wait_until_written()

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from cudaprof.errors import CudaprofError
 from cudaprof.gui.state.places import Places
+from cudaprof.gui.state.tasks import Priority
 from cudaprof.gui.state.workspace import Entry
 from cudaprof.project.file import ProjectFile
 from cudaprof.sessions.opening import OpenRun, Source, open_run
@@ -46,6 +47,7 @@ def _first_shown(source: Source) -> Entry | None:
 
 
 def _open(entry: Entry, opened: Future[OpenRun]) -> None:
+    Priority.VIEW.apply_to_this_thread()  # DuckDB's threads for this run inherit it.
     try:
         opened.set_result(open_run(entry.file, entry.session, entry.run))
     except Exception as error:

@@ -1,6 +1,7 @@
 """What the window remembers between starts."""
 
 import json
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,18 @@ _MOST_COLOURS = 2000
 _RGB_MASK = 0xFFFFFF
 
 
+def _open_store() -> QSettings:
+    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "cudaprof", "cudaprof")
+
+
+def _write(key: str, text: str, earlier_writer: threading.Thread | None) -> None:
+    if earlier_writer:
+        earlier_writer.join()
+    store = _open_store()
+    store.setValue(key, text)
+    store.sync()
+
+
 class Preferences(QObject):
     """The user's choices, kept in an INI file. Values are stored as JSON, since an INI file forgets types."""
 
@@ -24,18 +37,30 @@ class Preferences(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._store = QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "cudaprof", "cudaprof", self)
+        store = _open_store()
+        self._texts = {key: str(store.value(key)) for key in store.allKeys()}
+        self._last_writer: threading.Thread | None = None
 
     def get(self, key: str, default: Any) -> Any:
         """Returns the stored value, or `default` unless a value of the same type as `default` is stored."""
         try:
-            value = json.loads(str(self._store.value(key, "")))
+            value = json.loads(self._texts.get(key, ""))
         except ValueError:  # Nothing is stored, or it is no JSON.
             return default
         return value if isinstance(value, type(default)) else default
 
     def set(self, key: str, value: Any) -> None:
-        self._store.setValue(key, json.dumps(value))
+        """A thread writes the value, since Qt waits for the disk, which takes long while a recording keeps it busy."""
+        text = json.dumps(value)
+        if self._texts.get(key) != text:
+            self._texts[key] = text
+            arguments = (key, text, self._last_writer)
+            self._last_writer = threading.Thread(target=_write, args=arguments, name="cudaprof: Saving a preference")
+            self._last_writer.start()
+
+    def wait_until_written(self) -> None:
+        if self._last_writer:
+            self._last_writer.join()
 
     def layout(self, key: str) -> QByteArray:
         return QByteArray.fromBase64(self.get(f"layout/{key}", "").encode())

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -18,8 +19,24 @@ from cudaprof.trace.allocators import return_free_memory
 T = TypeVar("T")
 CANCELLED = "Cancelled."
 _CANCEL_CHECK_S = 0.05
-# Such a thread gets a third of another's share of a core. With much less, it could hold the GIL while it waits.
-_NICENESS = 5
+
+
+class Priority(IntEnum):
+    """How far a task's thread stands back when cores are short, as a niceness. Its own threads and programs inherit it.
+
+    A lower priority still is no use: such a thread would hold the GIL while it waits for a core.
+    """
+
+    # That of the UI thread. It is for work that may start a program whose speed matters.
+    USUAL = 0
+    # For what the user is waiting to see.
+    VIEW = 5
+    # For what is added to a view later.
+    CAN_WAIT = 10
+
+    def apply_to_this_thread(self) -> None:
+        if sys.platform == "linux":  # Elsewhere, a niceness is that of all threads.
+            os.nice(self)
 
 
 @dataclass
@@ -92,14 +109,13 @@ class Tasks(QObject):
         on_cancel: Callable[[], None] | None = None,
         slot: Hashable = None,
         cancellable: bool = True,
-        can_wait: bool = False,
+        priority: Priority = Priority.USUAL,
     ) -> None:
         """Starts the work. If a `slot` is given, the owner's earlier task in that slot is dropped.
 
         `doing` is the text for the status bar, and `on_done` gets what the work returns.
         Without `on_failure`, the message of a failure is emitted as `failed`. Without `on_cancel`, the user's
-        Cancel reaches `on_failure` too. Work that `can_wait` leaves the cores to the window and to other tasks.
-        It must start no program whose speed matters, since that would inherit its low priority.
+        Cancel reaches `on_failure` too.
         """
         if self._is_shut_down:
             return
@@ -121,7 +137,7 @@ class Tasks(QObject):
             cancellable=cancellable,
             progress=Progress(note),
         )
-        task.thread = threading.Thread(target=self._run, args=(task, work, can_wait), name=f"cudaprof: {doing}")
+        task.thread = threading.Thread(target=self._run, args=(task, work, priority), name=f"cudaprof: {doing}")
         self._tasks.append(task)
         task.thread.start()
         self.changed.emit()
@@ -172,9 +188,8 @@ class Tasks(QObject):
             if task.cancellable:
                 task.progress.cancel()
 
-    def _run(self, task: Task, work: Callable[[Progress], Any], can_wait: bool) -> None:
-        if can_wait and sys.platform == "linux":  # Elsewhere, this would apply to all threads.
-            os.nice(_NICENESS)
+    def _run(self, task: Task, work: Callable[[Progress], Any], priority: Priority) -> None:
+        priority.apply_to_this_thread()
         try:
             task.result = work(task.progress)
         except Cancelled:

@@ -60,7 +60,6 @@ def test_every_view_opens_without_an_error(qtbot, open_window, base, name):
     window.commands.open_sources([Source.parse(OWN[name]() if name in OWN else CORPUS / name)])
     finish_tasks(qtbot, window)
     assert window.view.entry.file != base.file
-    assert window.windowHandle().isExposed()  # So each view is painted, and an error in that fails the test.
     for key in COMMON_VIEWS:
         action = window.actions_by_id[f"view.{key}"]
         assert action.isEnabled(), (key, action.statusTip())
@@ -68,5 +67,6 @@ def test_every_view_opens_without_an_error(qtbot, open_window, base, name):
         finish_tasks(qtbot, window)
         pane = window.view.pane
         assert pane.ready, (key, pane.placeholder.detail.text())
+        assert not pane.grab().isNull()
     assert window.view.comparison.base.count() > 0
     assert failures == []

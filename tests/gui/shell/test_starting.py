@@ -63,3 +63,11 @@ main()
 def test_the_window_starts_without_pyside_s_import_hook_and_without_the_readers(opened):
     done = subprocess.run([sys.executable, "-c", RUN_THE_COMMAND], capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.returncode) == ("False False\n", 0), done.stderr
+
+
+def test_preferences_reach_the_disk_in_their_order_before_the_window_is_closed(open_window, tmp_path):
+    window = open_window()
+    for number in range(20):
+        window.preferences.set("number", number)
+    window.close()
+    assert "number=19" in (tmp_path / ".config/cudaprof/cudaprof.ini").read_text().splitlines()

@@ -2,7 +2,7 @@
 
 import os
 
-from cudaprof.gui.state.tasks import Tasks
+from cudaprof.gui.state.tasks import Priority, Tasks
 
 
 def test_no_thread_starts_after_the_shutdown(qapp):
@@ -37,8 +37,8 @@ def test_work_that_can_wait_lowers_only_its_own_priority(qtbot):
     usual = os.nice(0)
     niceness = []
     tasks = Tasks()
-    for can_wait in (True, False):
-        tasks.start(tasks, "Completing", lambda _: os.nice(0), niceness.append, can_wait=can_wait)
+    for priority in (Priority.CAN_WAIT, Priority.USUAL):
+        tasks.start(tasks, "Completing", lambda _: os.nice(0), niceness.append, priority=priority)
         qtbot.waitUntil(lambda: tasks.idle)
-    assert niceness == [min(usual + 5, 19), usual]
+    assert niceness == [min(usual + Priority.CAN_WAIT, 19), usual]
     assert os.nice(0) == usual
