@@ -24,7 +24,7 @@ def _write(key: str, text: str, earlier_writer: threading.Thread | None) -> None
         earlier_writer.join()
     store = _open_store()
     store.setValue(key, text)
-    store.sync()
+    del store  # This writes the file. Unlike `sync`, it lets go of the GIL meanwhile.
 
 
 class Preferences(QObject):
