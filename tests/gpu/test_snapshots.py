@@ -25,6 +25,7 @@ WHOLE_REQUESTS = """
 LINES = "SELECT DISTINCT user_line FROM kernels LEFT JOIN stacks USING (stack_id)"
 
 
+@pytest.mark.alone
 def test_ten_snapshots_each_hold_the_kernels_of_their_span_with_lines():
     with subprocess.Popen([*CUDAPROF, "record", "--standby", "--", sys.executable, SOURCE]) as recorder:
         try:
