@@ -13,6 +13,7 @@ from cudaprof.analysis.compare.criteria import Criteria, Metric
 from cudaprof.analysis.compare.doubts import doubt_of
 from cudaprof.analysis.compare.elapsed import Elapsed, judge_elapsed
 from cudaprof.analysis.compare.gpu_clocks import clock_warning
+from cudaprof.analysis.compare.host_speed import idle_share_of_steps
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import CHANGED, Change, Sample, Verdict
@@ -38,15 +39,17 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
 
     kernel_time_samples = kernel_samples(base_totals, new_totals, same_steps=same_steps)
     kernels = Quantity.of(kernel_time_samples, tolerance)
+    idle_share = idle_share_of_steps(base, new)
     step = None
     if basis.has_common_step and not obstacle:
-        step = Quantity.of((_median_steps(base), _median_steps(new)), tolerance)
+        step = Quantity.of((_median_steps(base, idle_share), _median_steps(new, idle_share)), tolerance)
 
     has_elapsed = _has_elapsed_time(base, new, criteria)
     turns = turns_of(base, new)
     elapsed = None
     if has_elapsed and not obstacle:
-        idle_share = noise.ONE_TIME_IDLE_SHARE if scope is Scope.WHOLE_RUN else noise.IDLE_SHARE
+        if scope is Scope.WHOLE_RUN:
+            idle_share = noise.ONE_TIME_IDLE_SHARE
         elapsed = judge_elapsed(
             before, after, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns
         )
@@ -105,8 +108,8 @@ def _change_beyond_noise_ns(kernels: Quantity, elapsed: Elapsed | None) -> float
     return None
 
 
-def _median_steps(side: Side) -> list[Sample]:
-    return [step_sample(run.steps) for run in side.runs if run.steps]
+def _median_steps(side: Side, idle_share: float) -> list[Sample]:
+    return [step_sample(run.steps, idle_share) for run in side.runs if run.steps]
 
 
 def _has_elapsed_time(base: Side, new: Side, criteria: Criteria) -> bool:

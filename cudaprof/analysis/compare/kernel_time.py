@@ -32,7 +32,7 @@ def kernel_samples(base: Sequence[Totals], new: Sequence[Totals], *, same_steps:
     return before.first_row(), after.first_row()
 
 
-def step_sample(steps: Steps) -> Sample:
+def step_sample(steps: Steps, idle_share: float) -> Sample:
     """Returns the median step with its expected deviation.
 
     Whatever part of a step is not kernels depends on the host, which is far less steady than the GPU.
@@ -41,7 +41,7 @@ def step_sample(steps: Steps) -> Sample:
     median_ns = max(steps.medians["step_ns"], 1)
     median_distance_ns = float(np.median(np.abs(steady_ns - median_ns)))
     of_steps = _MEDIAN_ERROR * median_distance_ns / median_ns / math.sqrt(len(steady_ns))
-    of_host = noise.IDLE_SHARE * max(1 - steps.medians["kernel_ns"] / median_ns, 0)
+    of_host = idle_share * max(1 - steps.medians["kernel_ns"] / median_ns, 0)
     return Sample(median_ns, math.hypot(noise.ALL_KERNELS.share, of_host, of_steps))
 
 

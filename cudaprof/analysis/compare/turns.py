@@ -7,6 +7,7 @@ import numpy as np
 
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.comparability import Side
+from cudaprof.analysis.compare.host_speed import log_launch_ns
 from cudaprof.analysis.compare.noise import CONFIDENCE, Change, Floats, changes_within, critical_value
 
 # With fewer turns, the runs tell too little of their own noise, and the fixed estimates in noise.py are needed.
@@ -15,18 +16,11 @@ LEAST_TURNS = 4
 _LOOKS = 4
 # The host's speed is allowed for only if a t-test at this level finds no difference in it between the sides.
 _RISK_OF_UNLIKE_HOSTS = 0.05
-# Runs launch alike if their steps' numbers of kernels differ by at most this share.
-_SAME_LAUNCHES = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Turns:
-    """Runs that alternated, `count` on each side.
-
-    `log_launch_ns` has the logarithm of a launch call's mean time in each run, with the base's runs first. That call
-    runs the same driver code on both sides, so it shows the host's speed. The field is None if a run lacks that time,
-    or if the runs launch different numbers of kernels.
-    """
+    """Runs that alternated, `count` on each side. `log_launch_ns` is what the function of that name returns."""
 
     count: int
     log_launch_ns: Floats | None
@@ -104,10 +98,4 @@ def turns_of(base: Side, new: Side) -> Turns | None:
     turns_overlap = np.any(last_of_turn[:-1] >= first_of_turn[1:])
     if starts_coincide or turns_overlap:
         return None
-    states = [run.steady for run in (*base.runs, *new.runs) if run.steady and run.steady.launch_ns]
-    if len(states) < 2 * count:
-        return Turns(count, None)
-    launches = [state.step.totals.kernel_calls for state in states]
-    if max(launches) > (1 + _SAME_LAUNCHES) * min(launches):
-        return Turns(count, None)
-    return Turns(count, np.log([state.launch_ns for state in states]))
+    return Turns(count, log_launch_ns(base, new))

@@ -55,6 +55,18 @@ def test_whatever_moves_the_clock_decides_and_is_named(change, verdict, sentence
     assert sentence in headline(comparison)
 
 
+@pytest.mark.parametrize("metric", [Metric.ELAPSED, Metric.STEP])
+def test_a_host_that_is_slower_at_everything_gives_no_verdict_but_more_work_for_it_does(metric):
+    def on_host(slowness, host_us):
+        return repeated(partial(step, host_us=slowness * host_us), 40, launch_us=5 * slowness)
+
+    usual = on_host(1, 3000)
+    assert compared(usual, on_host(1.5, 3000), metric=metric).verdict == "inconclusive"
+    assert compared(on_host(1.5, 3000), usual, metric=metric).verdict == "inconclusive"
+    assert compared(usual, on_host(1, 4500), metric=metric).verdict == "slower"
+    assert compared(usual, on_host(1.5, 6000), metric=metric).verdict == "slower"
+
+
 def test_the_other_metrics_stay():
     base, new = loop(), loop(stall_us=10_000)
     assert [compared(base, new, metric=metric).verdict for metric in Metric] == ["slower", "same", "same"]
