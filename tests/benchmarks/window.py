@@ -77,12 +77,11 @@ class Driver:
         from PySide6.QtCore import Qt, QTimer
         from PySide6.QtWidgets import QApplication
 
-        from cudaprof.gui.shell.application import configure
-        from cudaprof.gui.shell.window import Window
+        from cudaprof.gui.shell.application import configure, make_window
 
         self.application = QApplication([])
         configure(self.application)
-        self.window = Window()
+        self.window = make_window()
         self.window.resize(1920, 1080)
         self.window.show()
         self.opened_s = time.time()

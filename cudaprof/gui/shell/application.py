@@ -14,6 +14,7 @@ from cudaprof.collector.settings import Settings
 from cudaprof.gui.debug.launching import Target
 from cudaprof.gui.look import theme
 from cudaprof.gui.shell.window import Window
+from cudaprof.gui.state.head_start import entry_ahead
 from cudaprof.gui.views.summary.kinds import OVERVIEW
 from cudaprof.resources import RESOURCES
 from cudaprof.sessions.opening import Source
@@ -37,11 +38,19 @@ def configure(application: QApplication) -> None:
     atexit.unregister(gc.freeze)
 
 
+def make_window() -> Window:
+    """Returns the window, not yet shown. The view of a run that is being opened ahead is made with it."""
+    window = Window()
+    if entry := entry_ahead():
+        window.views.prepare(entry)
+    return window
+
+
 def run(sources: Sequence[Source], debugged: Settings | None = None) -> None:
     """Shows the window until it is closed. A `debugged` program starts once the project among `sources` is open."""
     application = QApplication(sys.argv[:1])
     configure(application)
-    window = Window()
+    window = make_window()
     window.show()
     if debugged:
         once = Qt.ConnectionType.SingleShotConnection

@@ -30,6 +30,11 @@ def open_ahead(sources: Sequence[Source]) -> None:
             threading.Thread(target=_open, args=(entry, opened), name="cudaprof: Opening ahead").start()
 
 
+def entry_ahead() -> Entry | None:
+    """Returns the run that is being opened ahead, if any."""
+    return _ahead[0][0] if _ahead else None
+
+
 def open_entry(entry: Entry) -> OpenRun:
     """Opens a run, or waits for the one that was opened ahead, if it is the same. Call it off the UI thread."""
     with suppress(IndexError):
