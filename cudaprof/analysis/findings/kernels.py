@@ -6,6 +6,7 @@ A *label* numbers a kernel's name. Calls that differ only in their times share a
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cudaprof.analysis.events.families import is_users, named_like
@@ -21,6 +22,7 @@ from cudaprof.trace.arrays import Mask
 LOW_OCCUPANCY_PERCENT = 25
 ENOUGH_OCCUPANCY_PERCENT = 50
 _MOST_KERNELS = 2
+_CPP_SIGNATURE = r"[(<]"
 # A multiprocessor needs about this many threads to stay busy. A grid with a quarter of them is too small.
 _THREADS_TO_HIDE_LATENCY = 512
 _FEW_THREADS = 0.25
@@ -100,10 +102,22 @@ def small_grids(account: Account, replay: Replay) -> Iterator[Suggestion]:
         yield Suggestion("small_grid", "A grid too small for the device", saving_ns, evidence, remedy, example, blame)
 
 
+def _holds_tiles(sample: Sample) -> Mask:
+    """Marks the kernels that are not C++ and are limited by registers.
+
+    A Triton kernel keeps whole tiles in registers, so that each warp has many loads under way and few warps suffice.
+    """
+    limiters = sample.focus.work.shapes["limiter"]
+    is_limited_by_registers = np.asarray(pc.equal(limiters, "registers").fill_null(False))[sample.shapes]
+    return np.asarray(is_limited_by_registers & ~named_like(sample.focus.names, _CPP_SIGNATURE)[sample.labels])
+
+
 def low_occupancy(account: Account, replay: Replay) -> Iterator[Suggestion]:
     sample = account.sample
     grids = _Grids(sample)
     is_low = _tunable(sample) & ~grids.is_small & (grids.occupancy <= LOW_OCCUPANCY_PERCENT)
+    has_counters = sample.headroom < 1
+    is_low &= has_counters | ~_holds_tiles(sample)
     if not is_low.any():
         return
     shortfall = _share_alone(sample) * np.minimum(1 - grids.occupancy / ENOUGH_OCCUPANCY_PERCENT, sample.headroom)

@@ -184,6 +184,12 @@ def test_launch_configurations_are_faulted_only_where_the_user_can_gain(name, bl
     assert codes(trace) == expected
 
 
+@pytest.mark.parametrize(("name", "expected"), [("softmax", []), ("softmax(float*)", ["low_occupancy"])])
+def test_a_triton_kernel_is_not_faulted_for_the_registers_that_hold_its_tiles(name, expected):
+    trace = traced(lambda program, _: program.launch(name, 500, blocks=4000, threads=128, registers=100))
+    assert codes(trace) == expected
+
+
 def test_a_small_grid_beside_a_full_one_is_no_fault():
     def step(program, number):
         program.launch("expert_mlp", 5000)
