@@ -13,6 +13,7 @@ from cudaprof.analysis.findings.finding import Culprit
 from cudaprof.analysis.gaps.explaining import Explanation
 from cudaprof.analysis.gaps.nearby import longest_gap, on_device, without_hidden_work
 from cudaprof.analysis.gaps.single import explain_gap
+from cudaprof.analysis.gaps.table import INFERRED
 from cudaprof.analysis.steps.phases import PhaseKind
 from cudaprof.results.name_styles import NameStyle
 from cudaprof.results.shortening import cut
@@ -128,5 +129,5 @@ def _code(culprit: Culprit | None, after: WorkRow, was_queued: bool, lookup: Loo
     section = Section.titled(title, stack_entries(stacks, origin, []))
     place = place_of(stacks, culprit.stack_id)
     if place and culprit.is_inferred:
-        place = replace(place, text=f"inferred: {culprit.whereabouts}")
+        place = replace(place, text=INFERRED + culprit.whereabouts)
     return Sheet("", [section], place, why_no_line(origin), culprit.stack_id)

@@ -21,6 +21,8 @@ from cudaprof.results.units import duration
 from cudaprof.system.progress import Progress
 from cudaprof.trace.trace import Trace
 
+# Stands before the place of a gap in which the host was not sampled.
+INFERRED = "inferred: "
 NO_GAPS = f"The GPU has no gap of {duration(LEAST_GAP_NS)} or more between its work, outside start-up."
 _COLUMNS = {
     c.GAP_START: pa.int64(),
@@ -100,7 +102,7 @@ def _line_of(culprit: Culprit | None) -> Record:
     if not culprit.is_inferred:
         return record | {c.GAP_SITE.key: culprit.place, c.WITHIN.key: culprit.within, c.SOURCE_TEXT.key: culprit.text}
     # What the next CUDA call was in, and its text, would pass for the gap's own.
-    return record | {c.GAP_SITE.key: f"inferred: {culprit.whereabouts}"}
+    return record | {c.GAP_SITE.key: INFERRED + culprit.whereabouts}
 
 
 def _table(records: list[Record], culprits: Sequence[Culprit | None]) -> CodeTable:

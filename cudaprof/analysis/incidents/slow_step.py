@@ -6,7 +6,7 @@ import numpy as np
 
 from cudaprof.analysis.code.tables import line_table
 from cudaprof.analysis.events.families import COLLECTIVE, families
-from cudaprof.analysis.gaps.table import longest_gaps
+from cudaprof.analysis.gaps.table import INFERRED, longest_gaps
 from cudaprof.analysis.incidents.incident import Incident
 from cudaprof.analysis.query.filtering import filtered
 from cudaprof.analysis.query.sql import first_rows
@@ -81,6 +81,8 @@ def _gap(within: Trace, least_ns: float, progress: Progress) -> tuple[str, str] 
         place = gap[c.GAP_SITE.key]
         if not place:
             return "idle", f"{text}."
+        if place.startswith(INFERRED):
+            return place, f"{text} ({place})."
         return place, _with_source(f"{text}, at {place}", gap[c.SOURCE_TEXT.key])
     return None
 
