@@ -121,6 +121,13 @@ def test_a_graph_allocates_and_frees_at_each_launch_and_not_while_it_is_captured
     assert profile.memory().peak_bytes == 135
 
 
+@pytest.mark.parametrize("stacks", [True, False])
+def test_an_updated_graph_allocates_what_its_new_nodes_do(record, stacks):
+    update = ["capture-memory:1000:30", "update-graph"]
+    profile = record("init", "instantiate:0", "graph:k", *update, "graph:k", stacks=stacks)
+    assert (profile.exit_status, query(profile, BLOCKS)) == (0, [("pool", None, 30, False)])
+
+
 @pytest.mark.parametrize(
     ("library", "error", "failures"),
     [

@@ -312,6 +312,10 @@ void double_instantiate(uint64_t flags) {
   cuGraphInstantiateWithFlags_params given{&made, nullptr, flags};
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, "", nullptr, &given, [] {});
 }
+void double_update_graph() {
+  cuGraphExecUpdate_v2_params given{CUgraphExec(2)};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2, "", nullptr, &given, [] {});
+}
 void double_load_module(const char* path) {
   std::ifstream file(path);
   std::string cubin(std::istreambuf_iterator<char>(file), {});

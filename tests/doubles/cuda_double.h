@@ -8,6 +8,7 @@ void double_launch(const char* name, uint64_t duration_ns);
 void double_launch_graph(const char* name, int nodes);
 void double_variant(int registers, int static_shared_bytes);
 void double_instantiate(uint64_t flags);
+void double_update_graph();
 void double_load_module(const char* path);
 void double_capture(const char* name);
 void double_count(uint64_t duration_ns);

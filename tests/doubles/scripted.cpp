@@ -69,6 +69,7 @@ int main(int, char** words) {
     else if (verb == "graph") double_launch_graph(text, first);
     else if (verb == "variant") double_variant(number, first);
     else if (verb == "instantiate") double_instantiate(number);
+    else if (verb == "update-graph") double_update_graph();
     else if (verb == "module") double_load_module(text);
     else if (verb == "nccl") push_nccl(text, first);
     else if (verb == "nccl-pop") nvtxDomainRangePop(nccl_domain());

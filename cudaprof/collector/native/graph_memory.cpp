@@ -106,7 +106,8 @@ MemoryNode GraphMemory::allocation_of(CUgraphNode node) const {
   Block block{given.dptr, int64_t(given.bytesize), uint8_t(given.poolProps.location.id), format::MemoryKind::Pool};
   uint64_t id = 0;
   bool has_id = stacks_ && cupti_.cuptiGetGraphNodeId && cupti_.cuptiGetGraphNodeId(node, &id) == CUPTI_SUCCESS;
-  return {block, has_id ? stacks_->stack_of_node(0, id) : 0};
+  constexpr uint32_t NOT_INSTANTIATED = 0;
+  return {block, has_id ? stacks_->stack_of_node(NOT_INSTANTIATED, id) : 0};
 }
 
 }  // namespace cudaprof

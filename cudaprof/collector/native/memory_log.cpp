@@ -75,13 +75,14 @@ void MemoryLog::apply(format::Memory change) {
   if (stands_by_) is_free ? live_.remove(change.address, change.kind) : live_.add(change);
   if (is_asleep_) return;
 
-  if (stands_by_ || records_everything_ || gate_.is_open()) {
+  bool is_selected = stands_by_ || records_everything_ || gate_.is_open();
+  if (is_selected) {
     write_held_blocks();
     write(change);
   } else if (!is_free) {
     held_[key_of(change)] = change;
   } else if (held_.erase(key_of(change)) == 0) {
-    write(change);
+    write(change);  // Its allocation is written already.
   }
 }
 

@@ -1,5 +1,10 @@
 // Gathers the records about memory on their way to the spool. Start here to read about memory: driver_memory.h and
 // torch_memory.h tell this log what is allocated and freed.
+//
+// A change goes into `filling_`, which each flush writes, and a copy into `latest_`, which outlasts SIGKILL. But:
+//   - Outside the selection, a new block waits in `held_`.
+//   - A process that stands by also keeps `live_`, with which each of its segments begins.
+//   - While its collector is asleep, it keeps nothing else, and tensors reach `live_` through `queues_`.
 #pragma once
 #include <unordered_map>
 
@@ -55,6 +60,7 @@ class MemoryLog {
   const Gate& gate_;
   Stacks* const stacks_;
   DeviceMonitor& monitor_;
+  // As in `Settings`. Only a collector that `sleeps_` between snapshots is ever asleep.
   const bool records_everything_, stands_by_, sleeps_;
   std::atomic<int64_t> last_failure_ns_{0};
 

@@ -66,9 +66,11 @@ int OutputFile::write_at(uint64_t offset, std::string_view bytes) const {
 }
 
 bool OutputFile::can_be_mapped() const {
-  constexpr int64_t WRITING_IN_PLACE[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
   struct statfs disk;
-  return fstatfs(fd_, &disk) == 0 && std::count(std::begin(WRITING_IN_PLACE), std::end(WRITING_IN_PLACE), disk.f_type);
+  if (fstatfs(fd_, &disk) != 0) return false;
+  // An overlay gives the figures of what lies beneath. Btrfs counts no inodes, and ZFS has large blocks.
+  if (disk.f_type == OVERLAYFS_SUPER_MAGIC) return disk.f_files > 0 && disk.f_bsize <= getpagesize();
+  return disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC || disk.f_type == TMPFS_MAGIC;
 }
 
 void* OutputFile::map(uint64_t offset, size_t bytes) const {

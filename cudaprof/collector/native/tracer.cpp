@@ -97,7 +97,6 @@ void Tracer::start_stacks() {
   if (!cupti_.cuptiGetGraphNodeId) return;
   for (auto id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED})
     cupti_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
-  if (!cupti_.cuptiGetGraphExecId) return;
   for (auto id : {CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate, CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2})
     watch_always(id);
 }
@@ -178,6 +177,7 @@ void Tracer::describe_module(std::string_view bytes) {
   spool_.append_lasting(batch);
 }
 
+// Stacks, memory and metrics each watch some calls, and all of those come here. So no part may count on another.
 void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (!settings_.gpu_metrics.empty()) metric_sampler_.on_call_in(call.context);
   if (driver_memory_) driver_memory_->on_call(id, call);
@@ -192,6 +192,7 @@ void Tracer::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call)
 }
 
 void Tracer::on_graph_update(const CUpti_CallbackData& call) {
+  if (!stacks() || !cupti_.cuptiGetGraphExecId) return;
   // Both versions of the call have the graph first.
   CUgraphExec updated = static_cast<const cuGraphExecUpdate_v2_params*>(call.functionParams)->hGraphExec;
   uint32_t graph = 0;

@@ -48,7 +48,7 @@ class SpoolMemory:
             yield events
         latest = self._spool.all(RecordKind.LATEST_MEMORY)
         is_unwritten = latest["time_ns"] > written_until_ns
-        # If the ring has gone round since the last write, some records are missing between the two.
+        # If the ring has gone round since the last write, records are missing in between, so it is left out.
         if not is_unwritten.all():
             unwritten = latest[is_unwritten]
             yield unwritten[np.argsort(unwritten["time_ns"])]
