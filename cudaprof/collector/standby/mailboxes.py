@@ -163,11 +163,12 @@ class RemoteMailbox:
 
     def data_files(self, scratch: Path, progress: Progress) -> list[Path]:
         # The flight recorder may drop segments while they are copied, so they get second names first.
+        # A spool is rewritten in place, so it needs a copy.
         held = f"{self.folder}/held"
         remove = shell_words("rm", "-rf", held)
         script = f"""{remove} && mkdir -m700 {shell_words(held)} && cd {shell_words(self.folder)} || exit
-            hold() {{ [ -e "held/$1" ] || ln "$1" held || cp "$1" held; }}
-            for file in *.events; do hold "$file"; done 2>/dev/null
+            hold() {{ [ -e "held/$1" ] || cp "$1" held || ln -f "$1" held; }}
+            for file in *.events; do ln "$file" held || cp "$file" held; done 2>/dev/null
             for file in *.events; do hold "${{file%%.*}}.spool"; done 2>/dev/null; true"""
         self.host.run(script, progress)
         try:

@@ -165,6 +165,12 @@ def test_over_ssh(server):
     assert server.runs == []
 
 
+def test_a_flight_recorder_that_keeps_allocating_is_copied_over_ssh(server):
+    with recorded("--flight-recorder", 5, "--host", server.name, folder=server.home):
+        snapshot = api.snapshot()
+    assert snapshot.memory().peak_bytes == (1 << 20) + 512
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
