@@ -66,6 +66,8 @@ def long_host_gaps(account: Account, replay: Replay) -> Iterator[Suggestion]:
             f" {duration(gap_ns)} before {sample.short_name(label)}."
         )
         remedy = _remedy_for_gaps_before(sample, label, gap_ns) or remedy
+        if gaps.follows_wait[longest].mean() > 0.5:
+            remedy += " The CPU waits for the GPU just before, as in .item(). Without that, the two could work at once."
         example = sample.example(sample.gaps[longest]) or example
     # Steps that stall are left out, or a checkpoint's line would be blamed for the usual gaps too.
     blame = Blame(Blamed.HOST_TIME, np.where(account.usual_share < 1, 0, usual_ns))

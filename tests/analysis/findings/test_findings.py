@@ -190,6 +190,17 @@ def test_a_triton_kernel_is_not_faulted_for_the_registers_that_hold_its_tiles(na
     assert codes(trace) == expected
 
 
+def test_host_work_after_a_wait_is_told_of_that_wait():
+    def step(program, _):
+        program.host(2000)
+        program.upload()
+        program.launch(WORK, 4000)
+        program.read_back()
+
+    (finding,) = findings(repeated(step).trace(), None, Progress())
+    assert (finding.code, ".item()" in finding.remedy) == ("idle", True)
+
+
 def test_a_small_grid_beside_a_full_one_is_no_fault():
     def step(program, number):
         program.launch("expert_mlp", 5000)
