@@ -50,6 +50,12 @@ def clock_of_step(steps: Steps, counted: Mask) -> Tallies:
     return replace(clock, block_offsets_ns=offsets_ns)
 
 
+def one_stall_ns(steps: Steps) -> float:
+    """Returns what one of the program's own stalls adds to the mean steady step, or 0 if it has none."""
+    stalled_ns = (steps.idle_ns - _noisy_idle_ns(steps, steps.steady))[steps.steady]
+    return float(stalled_ns.max()) / steps.steady_count
+
+
 def _noisy_idle_ns(steps: Steps, counted: Mask) -> Times:
     """Returns each step's idle time without the program's own stalls, which are not noise.
 

@@ -8,7 +8,7 @@ from cudaprof.analysis.compare.comparison import Comparison
 from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.measurement import Scope
 from cudaprof.analysis.compare.noise import Verdict
-from cudaprof.analysis.compare.step_sizes import may_be_regrouped
+from cudaprof.analysis.compare.step_sizes import trades_size_for_number
 from cudaprof.analysis.steps.marks import Evidence
 from cudaprof.results.units import duration
 
@@ -48,7 +48,7 @@ def _other_number_of_steps(comparison: Comparison) -> str:
         return ""  # A loop's end is known only to within a step.
     is_same_command = base.command is not None and base.command == new.command
     are_inferred = Evidence.KERNELS in (base.steps.marks.evidence, new.steps.marks.evidence)
-    may_be_the_change = is_same_command or are_inferred or may_be_regrouped(base, new)
+    may_be_the_change = is_same_command or are_inferred or trades_size_for_number(base, new)
     if not may_be_the_change:
         return ""
     step_percent = comparison.judged.percent or 0

@@ -22,8 +22,6 @@ from cudaprof.analysis.events.families import COLLECTIVE
 MOST_UNSEEN_PERCENT = 10
 # Runs copy the same amount if their pageable bytes lie within this factor.
 _ABOUT_AS_MUCH = 1.1
-# A host's load makes the same copies take at most this many times as long.
-_MOST_BY_LOAD = 2
 # The clock moved far further than the kernels if its change is larger by this many percentage points.
 _FAR_MORE_POINTS = 5
 # The host holds the GPU up if the GPU idles for this share of the time.
@@ -60,15 +58,19 @@ def judge_elapsed(
     *,
     tolerance: float,
     idle_share: float,
+    stall_ns: Floats,
     same_steps: bool,
     turns: Turns | None,
 ) -> Elapsed:
     """Judges the change of the elapsed time.
 
     `base` and `new` have an entry for each run. `idle_share` is the relative deviation of idle time between runs.
-    `same_steps` says that the same steps are counted in every run.
+    `same_steps` says that the same steps are counted in every run. `stall_ns` tells for each run, the base's first,
+    how far its time depends on whether it caught one stall more or less.
     """
-    parts = _Parts(base, new, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns)
+    parts = _Parts(
+        base, new, tolerance=tolerance, idle_share=idle_share, stall_ns=stall_ns, same_steps=same_steps, turns=turns
+    )
     measured, by_rest = parts.changes_of_whole_and_rest(noise.PAGEABLE_COPY.share)
     if (by_rest.is_beyond_noise or measured.is_beyond_noise) and _may_be_a_busy_host([*base, *new]):
         measured, by_rest = parts.changes_of_whole_and_rest(noise.BUSY_HOST_COPY_SHARE)
@@ -122,6 +124,7 @@ class _Parts:
         *,
         tolerance: float,
         idle_share: float,
+        stall_ns: Floats,
         same_steps: bool,
         turns: Turns | None,
     ) -> None:
@@ -138,6 +141,7 @@ class _Parts:
         # A few steps with more time in kernels did more work. A few that idled longer may have met a busy machine.
         kernel_variance_within, _ = variance_within(clocks, same_steps=same_steps, robust=True).T
         _, self._rest_variance_within = variance_within(clocks, same_steps=same_steps).T
+        self._rest_variance_within += np.square(stall_ns / 2)
         self._kernel_variance = kernel_variance_within + np.square([_kernel_floor_ns(run) for run in self._runs])
 
     def change_by_kernels(self) -> Change:
@@ -216,4 +220,4 @@ def _may_be_a_busy_host(runs: Sequence[Scoped]) -> bool:
         moved_bytes.append(np.sum(variants.calls * sizes, where=run.totals.may_page))
         taken_ns.append(np.sum(variants.ns, where=run.totals.may_page))
     copy_the_same = 0 < max(moved_bytes) <= _ABOUT_AS_MUCH * min(moved_bytes)
-    return bool(copy_the_same and max(taken_ns) < _MOST_BY_LOAD * min(taken_ns))
+    return bool(copy_the_same and max(taken_ns) < noise.MOST_BY_LOAD * min(taken_ns))

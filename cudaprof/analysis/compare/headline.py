@@ -10,6 +10,7 @@ from cudaprof.analysis.compare.comparability import Side
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Metric
 from cudaprof.analysis.compare.elapsed import MOST_UNSEEN_PERCENT
+from cudaprof.analysis.compare.host_speed import host_factor
 from cudaprof.analysis.compare.noise import Verdict
 from cudaprof.analysis.events.families import COPY, OTHER
 from cudaprof.analysis.findings.budget import Cause
@@ -22,6 +23,7 @@ _BIG_FACTOR = 1.5
 # One part, family or row is named as the only reason if it has this share of the change.
 _MOST = 0.6
 _NEARLY_ALL = 0.9
+_NOTABLE_HOST_FACTOR = 1.15
 # The one kernel that explains a change is sought among this many of the first rows.
 _CANDIDATE_ROWS = 3
 _NAME_CHARACTERS = 50
@@ -89,6 +91,9 @@ def _why_unsure(comparison: Comparison) -> str:
         return f"and the host's noise could hide up to {unseen_percent:.0f}%"
     if comparison.judged.is_beyond_noise:
         return "which is too near the tolerance to tell"
+    slowness = host_factor(comparison.base, comparison.new)
+    if slowness >= _NOTABLE_HOST_FACTOR and comparison.metric is not Metric.KERNELS:
+        return f"which the host may explain, since one side's launch calls take {slowness - 1:.0%} longer"
     return "which is within the noise"
 
 

@@ -32,18 +32,23 @@ def log_launch_ns(base: Side, new: Side) -> Floats | None:
     return np.log([state.launch_ns for state in states])
 
 
+def host_factor(base: Side, new: Side) -> float:
+    """Returns how many times as slow the host was on the side that idles longer. It is 1 if it was no slower there."""
+    launch_times = log_launch_ns(base, new)
+    if launch_times is None:
+        return 1
+    slowing = launch_times[len(base.runs) :].mean() - launch_times[: len(base.runs)].mean()
+    if slowing * (_idle_ns(new) - _idle_ns(base)) <= 0:
+        return 1
+    return math.exp(abs(slowing))
+
+
 def idle_share_of_steps(base: Side, new: Side) -> float:
     """Returns the standard deviation between runs of a step's idle time, as a share of that time.
 
-    If the side that idles longer also had the slower host, the interval widens by as much as the host was slower.
+    It is such that the interval of a change widens by as much as one side's host was slower.
     """
-    launch_times = log_launch_ns(base, new)
-    if launch_times is None:
-        return IDLE_SHARE
-    slowing = launch_times[len(base.runs) :].mean() - launch_times[: len(base.runs)].mean()
-    if slowing * (_idle_ns(new) - _idle_ns(base)) <= 0:
-        return IDLE_SHARE
-    return IDLE_SHARE + min(float(abs(slowing)), math.log(_SLOWEST_HOST)) / _DEVIATIONS_IN_INTERVAL
+    return IDLE_SHARE + math.log(min(host_factor(base, new), _SLOWEST_HOST)) / _DEVIATIONS_IN_INTERVAL
 
 
 def _idle_ns(side: Side) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from cudaprof.analysis.compare import noise
 from cudaprof.analysis.compare.basis import choose_basis
 from cudaprof.analysis.compare.changes import change_tables
+from cudaprof.analysis.compare.clock import one_stall_ns
 from cudaprof.analysis.compare.comparability import Side, differences, have_same_gpus, why_clocks_locked
 from cudaprof.analysis.compare.comparison import Comparison, Quantity
 from cudaprof.analysis.compare.criteria import Criteria, Metric
@@ -16,7 +17,7 @@ from cudaprof.analysis.compare.gpu_clocks import clock_warning
 from cudaprof.analysis.compare.host_speed import idle_share_of_steps
 from cudaprof.analysis.compare.kernel_time import kernel_samples, step_sample, with_copies
 from cudaprof.analysis.compare.measurement import Scope
-from cudaprof.analysis.compare.noise import CHANGED, Change, Sample, Verdict
+from cudaprof.analysis.compare.noise import CHANGED, Change, Floats, Sample, Verdict
 from cudaprof.analysis.compare.peaks import peak_change
 from cudaprof.analysis.compare.turns import turns_of
 from cudaprof.trace.arrays import Mask
@@ -51,7 +52,13 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         if scope is Scope.WHOLE_RUN:
             idle_share = noise.ONE_TIME_IDLE_SHARE
         elapsed = judge_elapsed(
-            before, after, tolerance=tolerance, idle_share=idle_share, same_steps=same_steps, turns=turns
+            before,
+            after,
+            tolerance=tolerance,
+            idle_share=idle_share,
+            stall_ns=_uncertain_stalls_ns(base, new, scope),
+            same_steps=same_steps,
+            turns=turns,
         )
     tables = change_tables(
         base_totals,
@@ -60,10 +67,10 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         same_steps=same_steps,
         kernel_change_ns=_change_beyond_noise_ns(kernels, elapsed),
     )
-    gpu = Quantity.of(with_copies(base_totals, new_totals, kernel_time_samples, tables.kernels), tolerance)
-    metric = criteria.metric
-    if metric is Metric.ELAPSED and not has_elapsed:
-        metric = Metric.KERNELS
+    stands_for_clock = criteria.metric is Metric.ELAPSED and not has_elapsed
+    metric = Metric.KERNELS if stands_for_clock else criteria.metric
+    gpu_samples = with_copies(base_totals, new_totals, kernel_time_samples, tables.kernels, stands_for_clock)
+    gpu = Quantity.of(gpu_samples, tolerance)
     if obstacle:
         kernels = _undecided(kernels)
         gpu = _undecided(gpu)
@@ -106,6 +113,20 @@ def _change_beyond_noise_ns(kernels: Quantity, elapsed: Elapsed | None) -> float
     if any(change.is_beyond_noise or change.verdict in CHANGED for change in changes):
         return kernels.new_ns - kernels.base_ns
     return None
+
+
+def _uncertain_stalls_ns(base: Side, new: Side, scope: Scope) -> Floats:
+    """Returns for each run what one stall adds to its mean step, if the runs may differ by that for their length alone.
+
+    With a checkpoint after every tenth step, 30 steps have two between them, and 100 steps nine.
+    """
+    runs = (*base.runs, *new.runs)
+    loops = [run.steps for run in runs if run.steps]
+    if scope.is_per_step and len({len(loop) for loop in loops}) > 1:
+        stalls_ns = np.array([one_stall_ns(loop) for loop in loops])
+        if np.count_nonzero(stalls_ns) == len(runs):
+            return stalls_ns
+    return np.zeros(len(runs))
 
 
 def _median_steps(side: Side, idle_share: float) -> list[Sample]:

@@ -45,15 +45,18 @@ def step_sample(steps: Steps, idle_share: float) -> Sample:
     return Sample(median_ns, math.hypot(noise.ALL_KERNELS.share, of_host, of_steps))
 
 
-def with_copies(base: Sequence[Totals], new: Sequence[Totals], kernels: SideSamples, rows: Table) -> SideSamples:
+def with_copies(
+    base: Sequence[Totals], new: Sequence[Totals], kernels: SideSamples, rows: Table, stands_for_clock: bool
+) -> SideSamples:
     """Adds the time of the copies that count to the samples of the `kernels`. `rows` is the table of changes.
 
     The same copy varies far more between runs than a kernel does. So a copy counts only if the other side lacks it, or
-    if repeats have confirmed that the copies of its direction changed.
+    if repeats have confirmed that the copies of its direction changed. If this time `stands_for_clock`, since the
+    elapsed time is not known, a change that no load on the host explains counts too.
     """
     runs = [*base, *new]
     copies = _Copies.joined([_copies_of(run, number) for number, run in enumerate(runs)])
-    counts_in_full = _transfers_that_count_in_full(base, new, rows)[copies.row]
+    counts_in_full = _transfers_that_count_in_full(base, new, rows, stands_for_clock)[copies.row]
     share = np.where(counts_in_full, 1, _share_lacking(copies, len(base), len(new)))
 
     pageable_deviation_ns = noise.PAGEABLE_COPY.deviation_ns(copies.ns, copies.calls)
@@ -122,14 +125,18 @@ def _copies_of(run: Totals, number: int) -> _Copies:
     return _Copies.joined([single, stated])
 
 
-def _transfers_that_count_in_full(base: Sequence[Totals], new: Sequence[Totals], rows: Table) -> Mask:
-    """Marks all transfers if there are no kernels, and else those whose change the repeats have confirmed."""
+def _transfers_that_count_in_full(
+    base: Sequence[Totals], new: Sequence[Totals], rows: Table, stands_for_clock: bool
+) -> Mask:
+    """Marks all transfers if there are no kernels, and else those whose change is certain."""
     has_kernels = any(run.kernel_calls for run in (*base, *new))
     in_full = np.full(len(TRANSFER_NAMES), not has_kernels)
-    if min(len(base), len(new)) > 1:
-        for transfer, name in enumerate(TRANSFER_NAMES):
-            verdicts = {rows.record(int(row))["verdict"] for row in rows.rows_named(name)}
-            in_full[transfer] |= any(verdict in CHANGED for verdict in verdicts)
+    has_repeats = min(len(base), len(new)) > 1
+    for transfer, name in enumerate(TRANSFER_NAMES):
+        for row in map(rows.record, rows.rows_named(name).tolist()):
+            shorter_ns, longer_ns = sorted([row["base_ns"] or 0, row["new_ns"] or 0])
+            is_beyond_load = stands_for_clock and longer_ns > noise.MOST_BY_LOAD * shorter_ns
+            in_full[transfer] |= row["verdict"] in CHANGED and (has_repeats or is_beyond_load)
     return in_full
 
 

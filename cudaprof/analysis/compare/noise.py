@@ -42,6 +42,8 @@ PAGEABLE_COPY = Floor(share=0.10, per_call_ns=200, most_per_call_share=0.04)
 # The shares below are standard deviations between runs too, each as a share of the time that it applies to.
 # Where other work competes for the host's memory, the same pageable copies can take 50% longer throughout a run.
 BUSY_HOST_COPY_SHARE = 0.25
+# A host's load makes the same copies take at most this many times as long.
+MOST_BY_LOAD = 2
 # Time in which the GPU waits for a host.
 IDLE_SHARE = 0.07
 # What the host does only once, such as allocating, varies far more than what it repeats.

@@ -72,6 +72,17 @@ def may_be_regrouped(base: Side, new: Side) -> bool:
     return abs(step_growth) > math.log(_ABOUT_AS_MUCH) and abs(run_growth) < abs(step_growth)
 
 
+def trades_size_for_number(base: Side, new: Side) -> bool:
+    """Tells whether one side has smaller steps than the other, and more of them."""
+    before = base.runs[0].steady
+    after = new.runs[0].steady
+    if not (before and after):
+        return False
+    step_growth, run_growth = _log_growths(before, after)
+    count_growth = run_growth - step_growth
+    return abs(step_growth) > math.log(_NEARLY_AS_MUCH) and step_growth * count_growth < 0
+
+
 def _launch_about_as_often(before: SteadyState, after: SteadyState) -> bool:
     fewer_calls, more_calls = sorted([before.step.totals.kernel_calls, after.step.totals.kernel_calls])
     return more_calls <= _ABOUT_AS_MUCH * fewer_calls

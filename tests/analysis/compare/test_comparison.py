@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from traces import event, launched, loop, records, trace_of
 
@@ -76,6 +78,16 @@ def test_copies_count_with_the_kernels_when_their_bytes_changed_or_repeats_confi
     assert compared(run(300), run(900), metric=Metric.KERNELS).verdict == "same"
     assert compared(run(300), run(900, 3 << 20), metric=Metric.KERNELS).verdict == "slower"
     assert compared(side(*[run(300)] * 3), side(*[run(900)] * 3), metric=Metric.KERNELS).verdict == "slower"
+
+
+@pytest.mark.parametrize(("copy_us", "verdict"), [(450, "same"), (900, "slower")])
+def test_without_a_clock_copies_count_once_no_load_on_the_host_explains_them(copy_us, verdict):
+    def untimed(us):
+        (run,) = side(with_copies(loop(30, a=1000), us)).runs
+        return Side("it", [replace(run, has_elapsed_time=False)])
+
+    comparison = compared(untimed(300), untimed(copy_us))
+    assert (comparison.verdict, bool(comparison.gate_failure(3))) == (verdict, verdict == "slower")
 
 
 def test_unrelated_programs_are_inconclusive_unless_command_or_ranges_agree():

@@ -62,9 +62,29 @@ def test_a_host_that_is_slower_at_everything_gives_no_verdict_but_more_work_for_
 
     usual = on_host(1, 3000)
     assert compared(usual, on_host(1.5, 3000), metric=metric).verdict == "inconclusive"
+    assert "launch calls take 50% longer" in headline(compared(usual, on_host(1.5, 3000), metric=metric))
     assert compared(on_host(1.5, 3000), usual, metric=metric).verdict == "inconclusive"
     assert compared(usual, on_host(1, 4500), metric=metric).verdict == "slower"
     assert compared(usual, on_host(1.5, 6000), metric=metric).verdict == "slower"
+
+
+def test_a_shorter_run_is_not_faster_for_having_missed_its_last_checkpoint():
+    def saving(count, save_us=10_000):
+        return repeated(lambda program, number: step(program, number - 1, stall_us=save_us * (number > 0)), count)
+
+    assert compared(saving(100), saving(30)).verdict == "inconclusive"
+    assert compared(saving(30), saving(100)).verdict == "inconclusive"
+    assert compared(saving(30), saving(100, save_us=30_000)).verdict == "slower"
+
+
+def test_smaller_steps_are_not_faster_if_it_takes_many_more_of_them():
+    def train(program, number, size):
+        program.forward(size=size)
+        program.backward(size=size)
+        program.update()
+
+    comparison = compared(repeated(partial(train, size=1), 30), repeated(partial(train, size=0.75), 60))
+    assert (comparison.verdict, "60 instead of 30" in headline(comparison)) == ("inconclusive", True)
 
 
 def test_the_other_metrics_stay():
