@@ -27,7 +27,7 @@ EVENTS_IN_TILE = BATCH_ROWS
 # A track that would have fewer tiles is held in memory as one.
 _FEWEST_TILES = 4
 # A query costs about as much as reading a tile, so this many tiles are read at once to be sketched.
-_TILES_IN_BATCH = 7
+_TILES_IN_BATCH = 10
 # Each thread holds a batch while it sketches it.
 _MOST_THREADS = 4
 

@@ -31,13 +31,13 @@ class Compared:
 class Subject:
     """A run under the user's filter, with the names and colours that all its views share.
 
-    `totals` has the time of each name within the filter, and `peers` are all the sessions that are open.
+    `whole_totals` has the time of each name in the whole run, and `peers` are all the sessions that are open.
     `compared` is None except in the subjects of a comparison's views.
     """
 
     opened: OpenRun
     style: NameStyle
-    totals: Table
+    whole_totals: Table
     colours: Colours
     short_names: ShortNames
     peers: Sequence[Entry]
@@ -52,13 +52,13 @@ class Subject:
         """Works out the subject, starting from the remembered `colours`. Call it off the UI thread."""
         trace = opened.trace
         # Colours are assigned from the unfiltered trace, so that a filter does not change them.
-        assigned = assign(totals_table(trace.whole, style, progress), colours)
+        whole_totals = totals_table(trace.whole, style, progress)
+        assigned = assign(whole_totals, colours)
         short_names = ShortNames(labels(trace, style).texts.to_pylist())
-        totals = totals_table(trace, style, progress)
         return cls(
             opened=opened,
             style=style,
-            totals=totals,
+            whole_totals=whole_totals,
             colours=Colours({**colours, **assigned}),
             short_names=short_names,
             peers=peers,
@@ -67,6 +67,11 @@ class Subject:
     @property
     def trace(self) -> Trace:
         return self.opened.trace
+
+    @property
+    def totals(self) -> Table:
+        """The time of each name within the filter. The first use reads all work, so make it off the UI thread."""
+        return totals_table(self.trace, self.style, Progress()) if self.trace.filter else self.whole_totals
 
     @property
     def filter_for_comparing(self) -> Filter:

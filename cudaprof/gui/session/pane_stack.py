@@ -112,7 +112,7 @@ class PaneStack(QStackedWidget):
 
 
 def _is_bulky(subject: Subject) -> bool:
-    return sum(subject.totals.data["calls"].to_pylist()) >= BULKY_CALLS
+    return sum(subject.whole_totals.data["calls"].to_pylist()) >= BULKY_CALLS
 
 
 def _basis(subject: Subject) -> object:

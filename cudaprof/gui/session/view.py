@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from cudaprof.analysis.frames.draws import draw_target
 from cudaprof.analysis.query.filtering import filter_choices
+from cudaprof.analysis.summary.totals import totals_table
 from cudaprof.analysis.timeline.lanes import EventKind
 from cudaprof.analysis.timeline.search import Target
 from cudaprof.gui.panes.banners import Banners, Severity
@@ -62,6 +63,8 @@ class SessionView(QWidget):
         self._views = views
         self._peers: Sequence[Entry] = ()
         self._tasks = context.tasks
+        self._subject_without_totals: Subject | None = None
+        self._tasks.changed.connect(self._sum_up_once_shown)
         self._preferences = context.preferences
         self._has_failed = False
         self._has_listed_filter_choices = False
@@ -236,6 +239,7 @@ class SessionView(QWidget):
 
     def shut_down(self) -> None:
         """Ends what the panes keep running, such as a frame's replay."""
+        self._subject_without_totals = None
         for pane in self.panes.values():
             pane.shut_down()
 
@@ -378,7 +382,6 @@ class SessionView(QWidget):
     def _on_subject_made(self, subject: Subject) -> None:
         self._has_failed = False
         self._preferences.remember_colours(subject.colours.by_key)
-        self.header.show_totals(subject)
         self.header.show_problems(subject.opened.problems)
         # Some warnings are known only once the events are read. Only those are added, and only for the first subject,
         # so that a dismissed banner does not come back.
@@ -387,6 +390,26 @@ class SessionView(QWidget):
             self._add_warnings([problem for problem in subject.opened.problems if problem not in stored])
         self._set_subject(subject)
         self._show_current()
+        if subject.trace.filter:
+            self.header.totals.clear()
+            self._subject_without_totals = subject
+            self._sum_up_once_shown()
+        else:
+            self.header.show_totals(subject)
+
+    def _sum_up_once_shown(self) -> None:
+        """A filter's totals take one more pass over all work, which must not hold up the view in front."""
+        subject = self._subject_without_totals
+        if not subject or (not self.pane.ready and any(task.owner is self.pane for task in self._tasks.running)):
+            return
+        self._subject_without_totals = None
+
+        def show(_: object) -> None:
+            if self.subject is subject and not self._has_failed:
+                self.header.show_totals(subject)
+
+        work = partial(totals_table, subject.trace, subject.style)
+        self._tasks.start(self, "Summing up", work, show, slot="totals", priority=Priority.VIEW)
 
     def _on_failure(self, message: str) -> None:
         # A filter from an earlier visit must not keep the session from opening.
@@ -407,5 +430,6 @@ class SessionView(QWidget):
 
     def _set_subject(self, subject: Subject | None) -> None:
         self.subject = subject
+        self._subject_without_totals = None
         self._stack.set_subject(subject)
         self.comparison.set_new(subject)

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor
 
 from cudaprof.analysis.frames.draws import frame_start_ns
-from cudaprof.analysis.timeline.devices import GpuBusy
+from cudaprof.analysis.timeline.devices import GpuBusy, GpuWork
 from cudaprof.analysis.timeline.lanes import EventKind, Item, Lane
 from cudaprof.analysis.timeline.launches import Launches
 from cudaprof.analysis.timeline.losses import Loss, find_losses
@@ -88,8 +88,15 @@ class TimelineFigure(LanePlot):
         self._unprojected = self.timeline
         self._drawings = _drawings_of(self.timeline.tracks, subject)
         super().__init__(subject, "Timeline", domain, shelves=())
-        self.make_legend(*legend_of(self.timeline))
+        self.make_legend(*legend_of(self.timeline), names=self._names_of_work())
         self._take(self._projected(_span_of(domain.home_zoom.x), progress))
+
+    def _names_of_work(self) -> list[str]:
+        """Returns the names that the lanes hold, by their time in the whole run. That within a filter takes long."""
+        names = self.timeline.track(GpuWork).names
+        shown = set(names.texts.take(names.text_of_key).to_pylist())
+        totals = self.subject.whole_totals
+        return [name for name in totals.take(totals.rows())["name"].to_pylist() if name in shown]
 
     def _home(self, trace: Trace, extent: Span) -> Stretch | None:
         """Returns the stretch on which the timeline opens, or None for all of it.
