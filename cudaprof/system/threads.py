@@ -30,3 +30,12 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: in
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Gives the items, while another thread makes the next one. None of them may be None."""
+    with ThreadPoolExecutor(1, "cudaprof-ahead") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

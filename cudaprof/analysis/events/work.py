@@ -13,7 +13,7 @@ from cudaprof.analysis.events.arrays import Events, Filling, keys_in
 from cudaprof.analysis.events.labels import COPY_LABEL, MEMSET_LABEL, Labels
 from cudaprof.analysis.events.occupancies import JOIN_OCCUPANCIES, OCCUPANCY, occupancies
 from cudaprof.system.progress import Progress
-from cudaprof.system.threads import map_ahead
+from cudaprof.system.threads import one_ahead
 from cudaprof.trace.allocators import return_free_memory
 from cudaprof.trace.arrays import Integers, gather, narrowest
 from cudaprof.trace.declaration import WORK
@@ -25,10 +25,8 @@ from cudaprof.trace.trace import Trace
 
 # From this many calls on, only one trace at a time keeps its calls in memory for later use.
 BULKY_CALLS = 2_000_000
-_CALLS_AT_ONCE = 1 << 18
-# DuckDB reads a stretch on one core, since that is one row group. More than two would cost memory, and the caller's
-# share of the work could not keep up with them.
-_STRETCHES_AT_ONCE = 2
+# Each stretch searches a whole row group of the copies and of the memsets, so smaller ones would take longer.
+_CALLS_AT_ONCE = 1 << 19
 _READING = "Reading the GPU work"
 # The time columns of the SQL view `work`, each with its initial type. A column widens only if a value needs 64 bits.
 TIMES: dict[str, type[np.int32] | type[np.int64]] = {
@@ -147,8 +145,7 @@ def _calls_in_order(trace: Trace, count: int, progress: Progress) -> Iterator[pa
         rows = trace.rows_starting_in(WORK, span)
         return in_order_of_starts(trace.query(f"SELECT {columns} FROM {rows} WHERE end_ns IS NOT NULL", progress))
 
-    spans = cut_into_stretches(trace, WORK_TABLES, _CALLS_AT_ONCE)
-    for calls in map_ahead(timed_calls_in, spans, min(len(spans), _STRETCHES_AT_ONCE)):
+    for calls in one_ahead(map(timed_calls_in, cut_into_stretches(trace, WORK_TABLES, _CALLS_AT_ONCE))):
         count -= len(calls)
         yield from calls.to_batches()
     if count:

@@ -17,6 +17,7 @@ from adbc_driver_sqlite import connect
 from cudaprof.errors import CudaprofError
 from cudaprof.readers.input.sqlite_pages import Irregular, table_batches
 from cudaprof.readers.lookup import joined_batch
+from cudaprof.system.threads import one_ahead
 from cudaprof.trace.writer import BATCH_ROWS
 
 # Maps our names of columns to the file's, or to SQL expressions. A column that the file lacks reads as null.
@@ -84,7 +85,7 @@ class SqliteFile:
         places = self._places(table, wanted) if where == ALL_ROWS else None
         if places:
             with suppress(Irregular):
-                for batch in _read_ahead(_joined(self._decoded(table, places))):
+                for batch in one_ahead(_joined(self._decoded(table, places))):
                     given_rows += len(batch)
                     yield batch
                 return
@@ -177,15 +178,6 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         pending.append(batch)
     if pending:
         yield joined_batch(pending)
-
-
-def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Gives the batches, while another thread makes the next one."""
-    with ThreadPoolExecutor(1, "cudaprof-sqlite") as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
 
 
 @contextmanager
