@@ -91,7 +91,10 @@ def test_a_drag_measures_and_becomes_the_filter_of_every_view_until_undone(qtbot
     act(qtbot, window, "filter-span")
     assert ".." in window.view.filter_bar.span.text()
     assert window.view.header.totals.text().startswith("1 kernel in")
-    assert sum("blur" in name for name, _ in pane.figure.legend) == 1
+    pane.set_option("legend", True)
+    settle(qtbot, window)
+    (kernel,) = (name for name, _ in pane.figure.legend if name in pane.subject.short_names)
+    assert "blur" in kernel
     assert show(qtbot, window, "summary-plot").figure.count == len(show(qtbot, window, "summary").table) == 1
     act(qtbot, window, "undo")
     assert (window.view.filter_bar.filter, len(window.view.pane.table)) == (Filter(), 8)
