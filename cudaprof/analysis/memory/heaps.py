@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -16,6 +15,7 @@ from cudaprof.analysis.code.stacks import Stacks, stacks_of
 from cudaprof.analysis.memory.blocks import NO_STACK_NUMBER, Blocks
 from cudaprof.analysis.memory.curve import ALL_TIME, NEVER
 from cudaprof.system.progress import Progress
+from cudaprof.system.threads import one_ahead
 from cudaprof.trace.allocators import return_free_memory
 from cudaprof.trace.arrays import groups
 from cudaprof.trace.filter import Span
@@ -179,8 +179,7 @@ def _read_blocks(
     sql = f"""SELECT {_PART_SQL} AS part, coalesce(start_ns, {before_ns}) AS start_ns, stack_id, bytes,
                      greatest(coalesce(end_ns, {NEVER}), start_ns) AS end_ns
               FROM allocations WHERE bytes IS NOT NULL"""
-
-    def fill(batch: pa.RecordBatch) -> None:
+    for batch in one_ahead(trace.batches(sql, progress)):
         numbers = pc.add(pc.index_in(batch["stack_id"], stack_ids), 1).fill_null(NO_STACK_NUMBER)
         columns = [np.asarray(column) for column in (batch["start_ns"], batch["end_ns"], batch["bytes"], numbers)]
         for part, rows in groups(np.asarray(batch["part"])):
@@ -188,16 +187,6 @@ def _read_blocks(
             for array, column in zip(blocks[part].arrays, columns, strict=True):
                 array[filled[part] : filled[part] + len(rows)] = column[chosen]
             filled[part] += len(rows)
-
-    # One batch is filled in while the next is read.
-    with ThreadPoolExecutor(1, "cudaprof-filling") as filler:
-        filling: Future[None] | None = None
-        for batch in trace.batches(sql, progress):
-            if filling:
-                filling.result()
-            filling = filler.submit(fill, batch)
-        if filling:
-            filling.result()
     return {part: blocks.pop(part).to_keep() for part in counts}
 
 
