@@ -54,22 +54,14 @@ def is_regrouped(base: Side, new: Side) -> bool:
         return False
     if _launch_about_as_often(before, after) and _batch_makes_up_for_steps(before, after):
         return True
-    if not may_be_regrouped(base, new):
-        return False
     step_growth, run_growth = _log_growths(before, after)
+    steps_differ = abs(step_growth) > math.log(_ABOUT_AS_MUCH)
+    runs_differ_less = abs(run_growth) < abs(step_growth)
+    if not (steps_differ and runs_differ_less):
+        return False
     if abs(run_growth) < math.log(_NEARLY_AS_MUCH):
         return True
     return _launch_about_as_often(before, after) and abs(run_growth) < abs(step_growth) / 2
-
-
-def may_be_regrouped(base: Side, new: Side) -> bool:
-    """Tells whether the work per step differs, and the work of all steps together differs less."""
-    before = base.runs[0].steady
-    after = new.runs[0].steady
-    if not (before and after):
-        return False
-    step_growth, run_growth = _log_growths(before, after)
-    return abs(step_growth) > math.log(_ABOUT_AS_MUCH) and abs(run_growth) < abs(step_growth)
 
 
 def trades_size_for_number(base: Side, new: Side) -> bool:
